@@ -1,0 +1,1 @@
+"""Edge noise and the keyed random draws behind it. Knows no model."""
