@@ -1,0 +1,118 @@
+"""GAE and VGAE (Kipf and Welling, 2016), and ARGE and ARVGE (Pan et al., 2018).
+
+Each holds its optimisers, because what one iteration does is part of the model's recipe.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from edgenoise.models.adam import Adam
+from edgenoise.models.encoders import Encoding, GcnEncoder
+from edgenoise.models.features import Features
+from edgenoise.models.losses import PairSum, ReconstructionLoss
+from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.draws import Draws
+
+DISCRIMINATOR_WIDTHS = (64, 32, 1)
+
+
+class Lesson(NamedTuple):
+    """What one iteration trains on."""
+
+    features: Features
+    graph: Adjacency  # the encoder's input
+    loss: ReconstructionLoss  # against the target graph
+    pairs: Callable[[Draws], PairSum]  # all pairs, or a fresh sample for each step
+
+
+class Autoencoder(nn.Module):
+    """GAE, or VGAE with a variational encoder. The decoder is the inner product."""
+
+    def __init__(self, encoder: GcnEncoder, lr: float, weight_decay: float) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.optimiser = Adam(encoder.parameters(), lr, weight_decay)
+
+    def iterate(self, lesson: Lesson, draws: Draws) -> None:
+        self._reconstruct(lesson, draws)
+
+    def loss(self, lesson: Lesson, draws: Draws) -> Tensor:
+        """(seeds,): the reconstruction loss, plus the KL term if variational."""
+        z, penalty = self._encode(lesson, draws)
+        value = lesson.loss.value(z, lesson.pairs(draws.fork("pairs")))
+        return value if penalty is None else value + penalty.detach()
+
+    def _encode(self, lesson: Lesson, draws: Draws) -> Encoding:
+        return self.encoder.forward(lesson.features, lesson.graph, draws.fork("encoder"))
+
+    def _reconstruct(self, lesson: Lesson, draws: Draws) -> None:
+        z, penalty = self._encode(lesson, draws)
+        slope = lesson.loss.gradient(z, lesson.pairs(draws.fork("pairs")))
+        if penalty is None:
+            self.optimiser.descend([z], [slope])
+        else:
+            self.optimiser.descend([z, penalty.sum()], [slope, None])
+
+
+class Discriminator(nn.Module):
+    """Tells draws from the prior (logit above 0) from codes."""
+
+    def __init__(self, latent: int, draws: Draws) -> None:
+        super().__init__()
+        shapes = enumerate(pairwise((latent, *DISCRIMINATOR_WIDTHS)))
+        self.weights = nn.ParameterList(0.01 * draws.fork(i).normal(*shape) for i, shape in shapes)
+        self.biases = nn.ParameterList(w.new_zeros(len(w), 1, w.size(2)) for w in self.weights)
+
+    def forward(self, z: Tensor) -> Tensor:
+        """(seeds, nodes) logits."""
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            z = bias.baddbmm(z.relu() if layer else z, weight)
+        return z.squeeze(2)
+
+    def cross_entropy(self, z: Tensor, *, real: bool) -> Tensor:
+        """The mean over nodes, summed over seeds."""
+        logits = self.forward(z)
+        return F.softplus(-logits if real else logits).sum() / z.size(1)
+
+
+class AdversarialAutoencoder(Autoencoder):
+    """ARGE, or ARVGE with a variational encoder."""
+
+    def __init__(
+        self,
+        encoder: GcnEncoder,
+        discriminator: Discriminator,
+        *,
+        lr: float,
+        weight_decay: float,
+        reconstruction_steps: int,
+        discriminator_lr: float,
+        generator_lr: float,
+    ) -> None:
+        super().__init__(encoder, lr, weight_decay)
+        self.discriminator = discriminator
+        self.reconstruction_steps = reconstruction_steps
+        self.discriminator_optimiser = Adam(discriminator.parameters(), discriminator_lr)
+        self.generator_optimiser = Adam(encoder.parameters(), generator_lr)
+
+    def iterate(self, lesson: Lesson, draws: Draws) -> None:
+        for step in range(self.reconstruction_steps):
+            self._reconstruct(lesson, draws.fork(step))
+        # The discriminator's step leaves the encoder alone, so one encoding serves both players.
+        z = self._encode(lesson, draws).z
+        self._discriminate(z.detach(), draws.fork("prior").normal(*z.shape[1:]))
+        fooling = self.discriminator.cross_entropy(z, real=True)
+        if self.encoder.variational:
+            self.generator_optimiser.descend([fooling], [None])
+        else:
+            slope = lesson.loss.gradient(z, lesson.pairs(draws.fork("pairs")))
+            self.generator_optimiser.descend([fooling, z], [None, slope])
+
+    def _discriminate(self, codes: Tensor, prior: Tensor) -> None:
+        judge = self.discriminator.cross_entropy
+        loss = judge(prior, real=True) + judge(codes, real=False)
+        self.discriminator_optimiser.descend([loss], [None])

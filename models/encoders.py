@@ -1,0 +1,78 @@
+"""The graph convolutional encoder of Kipf and Welling, plain or variational."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from edgenoise.models.features import Features
+from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.draws import Draws
+
+
+class Encoding(NamedTuple):
+    z: Tensor  # (seeds, nodes, latent)
+    penalty: Tensor | None = None  # (seeds,) a term that the encoder adds to the loss
+
+
+def glorot(draws: Draws, inputs: int, outputs: int) -> Tensor:
+    return draws.uniform(inputs, outputs) * math.sqrt(6 / (inputs + outputs))
+
+
+class GcnEncoder(nn.Module):
+    """H ← Â H W for each layer, with ReLU between layers and no bias.
+
+    A variational encoder's last layer has two heads, μ and log σ, side by side in one matrix.
+    `hidden_noise` is the deviation of the Gaussian noise that ARGE adds to its hidden layer.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        draws: Draws,
+        *,
+        variational: bool = False,
+        dropout: float = 0.0,
+        hidden_noise: float = 0.0,
+    ) -> None:
+        """`widths` runs from the number of features to the size of the code."""
+        super().__init__()
+        self.variational, self.dropout, self.hidden_noise = variational, dropout, hidden_noise
+        weights = [glorot(draws.fork(i), *shape) for i, shape in enumerate(pairwise(widths))]
+        if variational:
+            weights[-1] = torch.cat([weights[-1], glorot(draws.fork("σ"), *widths[-2:])], 2)
+        self.weights = nn.ParameterList(weights)
+
+    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
+        """The training pass: with dropout and noise, and z sampled if variational."""
+        output = self._convolve(features, graph, draws, self.dropout, self.hidden_noise)
+        if not self.variational:
+            return Encoding(output)
+        mean, log_deviation = (head.contiguous() for head in output.chunk(2, 2))
+        deviation = log_deviation.exp()
+        z = mean + deviation * draws.fork("z").normal(*mean.shape[1:])
+        divergence = (mean.square() + deviation.square() - 1) / 2 - log_deviation
+        return Encoding(z, divergence.sum((1, 2)) / graph.nodes**2)
+
+    @torch.no_grad()
+    def embed(self, features: Features, graph: Adjacency) -> Tensor:
+        """The evaluation pass: nothing is random, and a variational encoder gives μ."""
+        output = self._convolve(features, graph, Draws.seeded([]), dropout=0.0, noise=0.0)
+        return output.chunk(2, 2)[0].contiguous() if self.variational else output
+
+    def _convolve(
+        self, features: Features, graph: Adjacency, draws: Draws, dropout: float, noise: float
+    ) -> Tensor:
+        first, *rest = self.weights
+        hidden = graph.propagate(features.project(first, dropout, draws.fork("features")))
+        for layer, weight in enumerate(rest):
+            hidden, shape = hidden.relu(), hidden.shape[1:]
+            if noise:
+                hidden = hidden + noise * draws.fork(f"noise{layer}").normal(*shape)
+            if dropout:
+                hidden = hidden * draws.fork(f"dropout{layer}").dropout_mask(dropout, *shape)
+            hidden = graph.propagate(hidden.bmm(weight))
+        return hidden

@@ -1,0 +1,59 @@
+"""Node features as the first layer sees them: X · W, with dropout on X."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from edgenoise.models.sparse import SparseBlocks, multiply
+from edgenoise.noise.draws import Draws
+
+DENSE_FROM = 0.25  # the share of non-zeros from which a dense product is the faster one
+
+
+class Features(Protocol):
+    width: int
+
+    def project(self, weight: Tensor, dropout: float, draws: Draws) -> Tensor:
+        """(seeds, nodes, k) from a weight of (seeds, width, k)."""
+
+
+def features_on(device: torch.device | str, matrix: csr_array, seeds: int) -> Features:
+    if matrix.nnz >= DENSE_FROM * matrix.shape[0] * matrix.shape[1]:
+        return DenseFeatures(torch.as_tensor(matrix.toarray(), device=device))
+    return SparseFeatures(matrix, seeds, device)
+
+
+class DenseFeatures:
+    def __init__(self, matrix: Tensor) -> None:
+        self.width = matrix.size(1)
+        self._matrix = matrix
+
+    def project(self, weight: Tensor, dropout: float, draws: Draws) -> Tensor:
+        matrix = self._matrix.expand(len(weight), -1, -1)
+        if dropout:
+            matrix = matrix * draws.dropout_mask(dropout, *self._matrix.shape)
+        return matrix.bmm(weight)
+
+
+class SparseFeatures:
+    def __init__(self, matrix: csr_array, seeds: int, device: torch.device | str) -> None:
+        nodes, self.width = matrix.shape
+        entries = matrix.tocoo()
+        rows, columns = (torch.as_tensor(i.astype(np.int64), device=device) for i in entries.coords)
+        values = torch.tensor(entries.data, device=device).repeat(seeds, 1)
+        self._matrix = SparseBlocks.of(rows, columns, values, (nodes, self.width))
+        order = self._by_column = columns.argsort(stable=True)
+        self._transpose = SparseBlocks.of(
+            columns[order], rows[order], values[:, order], (self.width, nodes)
+        )
+
+    def project(self, weight: Tensor, dropout: float, draws: Draws) -> Tensor:
+        matrix, transpose = self._matrix, self._transpose
+        if dropout:
+            values = matrix.values * draws.dropout_mask(dropout, matrix.values.size(1))
+            matrix = matrix.with_values(values)
+            transpose = transpose.with_values(values.index_select(1, self._by_column))
+        return multiply(matrix, transpose, weight)

@@ -1,0 +1,105 @@
+"""The weighted cross-entropy between the logits x = ZZᵀ and the labels A + I.
+
+With S the number of ones off the diagonal (Kipf and Welling, 2016):
+
+    loss = Σ_ones softplus(−x) / 2S  +  Σ_zeros softplus(x) / 2(n² − S)
+
+The sum over zeros is the sum over all pairs less the sum over ones. Only that sum over all pairs
+differs between the dense and the sampled loss. Gradients are in closed form, so training never
+computes the loss's value and keeps nothing of size n × n.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgenoise.models.sparse import Adjacency, SparseBlocks
+from edgenoise.noise.draws import Draws, sort_rows
+from edgenoise.noise.pairs import pack, unpack
+
+CPU_BLOCK_ROWS = 128  # a block of logits stays in cache; 64 and 256 rows measured slower
+GPU_BLOCK_VALUES = 1 << 26  # launches cost more than memory traffic, so blocks are large
+
+
+class PairSum(Protocol):
+    """Σ softplus(zᵢ · zⱼ) over all n² ordered pairs, or an unbiased estimate of it."""
+
+    def value(self, z: Tensor) -> Tensor:
+        """(seeds,) from z (seeds, nodes, k)."""
+
+    def gradient(self, z: Tensor) -> Tensor:
+        """Shaped like z."""
+
+
+class AllPairs:
+    """The exact sum, in row blocks over the upper triangle."""
+
+    def value(self, z: Tensor) -> Tensor:
+        total = z.new_zeros(len(z))
+        for seeds, start, stop in _blocks(z):
+            terms = F.softplus(z[seeds, start:stop] @ z[seeds, start:].mT)
+            total[seeds] += 2 * terms.sum((1, 2)) - terms[:, :, : stop - start].sum((1, 2))
+        return total
+
+    def gradient(self, z: Tensor) -> Tensor:
+        """2 · sigmoid(ZZᵀ) Z."""
+        half = torch.zeros_like(z)
+        for seeds, start, stop in _blocks(z):
+            rows, columns = z[seeds, start:stop], z[seeds, start:]
+            probabilities = columns.bmm(rows.mT).sigmoid_()
+            half[seeds, start:stop].baddbmm_(probabilities.mT, columns)
+            half[seeds, stop:].baddbmm_(probabilities[:, stop - start :], rows)
+        return half.mul_(2)
+
+
+def _blocks(z: Tensor) -> Iterator[tuple[slice, int, int]]:
+    """The seeds, first row and end row of each block."""
+    seeds, nodes, _ = z.shape
+    together = 1 if z.is_cpu else seeds
+    height = CPU_BLOCK_ROWS if z.is_cpu else max(1, GPU_BLOCK_VALUES // (seeds * nodes))
+    for first in range(0, seeds, together):
+        for start in range(0, nodes, height):
+            yield slice(first, first + together), start, min(start + height, nodes)
+
+
+class SampledPairs:
+    """The estimate from `count` uniform pairs, drawn with replacement."""
+
+    def __init__(self, draws: Draws, nodes: int, count: int) -> None:
+        first, second = self.ends = draws.below(nodes, 2 * count).chunk(2, 1)
+        entries = sort_rows(torch.cat([pack(first, second), pack(second, first)], 1))
+        self._both_ways = SparseBlocks.of(*unpack(entries), entries, (nodes, nodes))
+        self._pairs_per_draw = nodes * nodes / count
+
+    def value(self, z: Tensor) -> Tensor:
+        return F.softplus(self._both_ways.inner_products(z)).sum(1) * (self._pairs_per_draw / 2)
+
+    def gradient(self, z: Tensor) -> Tensor:
+        slopes = self._both_ways.inner_products(z).sigmoid_().mul_(self._pairs_per_draw)
+        return self._both_ways.with_values(slopes) @ z
+
+
+class ReconstructionLoss:
+    def __init__(self, target: Adjacency) -> None:
+        self._ones = target.ones
+        links = self._ones.values.sum(1, keepdim=True, dtype=torch.float64) - target.nodes  # S
+        self._one_weight = (0.5 / links).to(self._ones.values)
+        self._zero_weight = (0.5 / (target.nodes**2 - links)).to(self._ones.values)
+
+    @torch.no_grad()
+    def value(self, z: Tensor, pairs: PairSum) -> Tensor:
+        """(seeds,) from z (seeds, nodes, k)."""
+        logits = self._ones.inner_products(z)
+        on_ones = self._one_weight * F.softplus(-logits) - self._zero_weight * F.softplus(logits)
+        return (on_ones * self._ones.values).sum(1) + self._zero_weight[:, 0] * pairs.value(z)
+
+    def gradient(self, z: Tensor, pairs: PairSum) -> Tensor:
+        """The gradient of each seed's loss, shaped like z."""
+        z = z.detach()
+        slopes = self._ones.inner_products(z).sigmoid_()
+        slopes.mul_(self._one_weight - self._zero_weight).sub_(self._one_weight)
+        on_ones = self._ones.with_values(slopes.mul_(self._ones.values).mul_(2)) @ z
+        return on_ones.add_(pairs.gradient(z).mul_(self._zero_weight[:, :, None]))
