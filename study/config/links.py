@@ -1,0 +1,81 @@
+"""The settings of the link predictors. Each model's defaults are those of its original recipe."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from edgenoise.study.config.keys import AnyCase, Count, Positive, Settings
+from edgenoise.study.config.noise import Noise
+from edgenoise.study.config.trial import Model, Training, TrialConfig
+
+DENSE_LOSS_MAX_NODES = 10_000
+
+
+class LinkNoise(Noise):
+    target: Annotated[Literal["noisy", "clean", "removed"], AnyCase] = Field(
+        "noisy", description="Reconstruct the noisy graph, the clean one, or the removed edges."
+    )
+
+    OFF: ClassVar[Settings] = Noise.OFF | {"noise.target": "clean"}
+
+    @model_validator(mode="after")
+    def _target_has_edges(self) -> Self:
+        if self.target == "removed" and self.kind == "add":
+            raise ValueError("target=removed needs removed edges. Set noise.kind to swap or drop.")
+        if self.target == "removed" and self.lowest_rate == 0:
+            raise ValueError("target=removed needs removed edges. Keep noise.rate above 0.")
+        if (self.target, self.kind, self.highest_rate) == ("noisy", "drop", 1):
+            raise ValueError("kind=drop at rate 1 leaves no edge to learn. Lower noise.rate.")
+        return self
+
+
+class Gcn(Model):
+    hidden: Count = Field(32, description="The width of each hidden layer.")
+    latent: Count = Field(16, description="The size of the code.")
+    layers: Count = Field(2, description="The number of graph convolutions.")
+    dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
+
+
+class AdversarialGcn(Gcn):
+    latent: Count = 32
+
+
+class NoisyGcn(AdversarialGcn):
+    hidden_noise: float = Field(
+        0.1, ge=0, description="The deviation of the Gaussian noise on hidden layers."
+    )
+
+
+class LinkTraining(Training):
+    metric: Annotated[Literal["auc", "ap", "mrr", "hits@10", "hits@50", "hits@100"], AnyCase] = (
+        "auc"
+    )
+    loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = Field(
+        None, description=f"All pairs or a sample. Dense up to {DENSE_LOSS_MAX_NODES:,} nodes."
+    )
+
+
+class AdversarialTraining(LinkTraining):
+    lr: Positive = 5e-4
+    reconstruction_steps: Count = Field(5, description="Reconstruction steps in one iteration.")
+    discriminator_lr: Positive = Field(1e-3, description="The discriminator's learning rate.")
+    generator_lr: Positive = Field(1e-3, description="The generator step's learning rate.")
+
+
+class GaeConfig(TrialConfig):
+    model: Gcn
+    noise: LinkNoise
+    train: LinkTraining
+
+    def for_graph(self, nodes: int) -> Self:
+        loss = self.train.loss or ("dense" if nodes <= DENSE_LOSS_MAX_NODES else "sampled")
+        return self.model_copy(update={"train": self.train.model_copy(update={"loss": loss})})
+
+
+class ArvgeConfig(GaeConfig):
+    model: AdversarialGcn
+    train: AdversarialTraining
+
+
+class ArgeConfig(ArvgeConfig):
+    model: NoisyGcn

@@ -1,0 +1,160 @@
+"""Study files, presets and KEY=VALUE overrides, as dotted keys."""
+
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from edgenoise.study.config.keys import Settings, unknown_name
+from edgenoise.study.config.study import COMPARE, FILE_KEYS, SPACE, Study
+from edgenoise.study.errors import InputError
+from edgenoise.study.presets import preset_paths
+
+STUDY_FILE = "study.yaml"
+IN_MEMORY = "<in memory>"  # stands in a saved study for data that was passed from Python
+
+Source = str | Path | Mapping[str, Any] | None
+
+
+@dataclass
+class Request:
+    """What the user asked for, before it is checked."""
+
+    name: str = "study"
+    keys: Settings = field(default_factory=dict)
+    objects: Settings = field(default_factory=dict)  # in-memory data, by key
+    file: Path | None = None
+
+    def study(self) -> Study:
+        return Study(self.name, self.keys)
+
+    def without_search(self) -> "Request":
+        kept = {k: v for k, v in self.keys.items() if not k.startswith(("search.", COMPARE))}
+        return Request(self.name, kept, self.objects, self.file)
+
+    def update(self, document: Mapping[str, Any], folder: Path) -> None:
+        """Lay keys over the present ones. Paths are relative to `folder`."""
+        new = dict(_entries(document))
+        self.name = str(new.pop("name", None) or self.name)
+        for key in new:
+            self._displace(key)
+        for key, value in new.items():
+            if key in FILE_KEYS and not isinstance(value, str | Path | None):
+                self.objects[key], value = value, IN_MEMORY
+            self.keys[key] = _anchored(value, folder) if _names_files(key) else value
+
+    def _displace(self, key: str) -> None:
+        """A new value, axis or range for a key replaces the old one of any sort."""
+        bare = key.removeprefix(SPACE).removeprefix(COMPARE)
+        if bare in ("search.space", "compare"):
+            gone = [old for old in self.keys if old.startswith(f"{bare}.")]
+        else:
+            rivals = {"data.name": FILE_KEYS, "data.edges": ("data.name",)}.get(bare, ())
+            gone = [prefix + k for prefix in ("", SPACE, COMPARE) for k in (bare, *rivals)]
+        for old in gone:
+            self.keys.pop(old, None)
+            self.objects.pop(old, None)
+
+
+def read_request(source: Source, overrides: Mapping[str, Any] | None = None) -> Request:
+    """`source` is a study file, a result folder, a preset's name or a mapping."""
+    request = Request()
+    if isinstance(source, Mapping):
+        request.update(source, Path.cwd())
+    elif source is not None:
+        request.file = _locate(source)
+        request.name = request.file.stem
+        request.update(_read_document(request.file), request.file.parent)
+    request.update(overrides or {}, Path.cwd())
+    return request
+
+
+def parse_overrides(arguments: Iterable[str]) -> Settings:
+    overrides: Settings = {}
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if not equals:
+            raise InputError(f"{argument!r} is no override. Write KEY=VALUE, as in noise.rate=0.1.")
+        is_text = text and key in (*FILE_KEYS, "name", "wandb.project", "wandb.entity")
+        overrides[key] = text if is_text else _parse_yaml(text, argument)
+    return overrides
+
+
+def to_yaml(document: Mapping[str, Any]) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def _locate(source: str | Path) -> Path:
+    path = Path(source).expanduser().absolute()
+    for file in (path, path / STUDY_FILE):
+        if file.is_file():
+            return file
+    if str(source) in preset_paths():
+        return preset_paths()[str(source)]
+    if Path(source).suffix or len(Path(source).parts) > 1:
+        raise InputError(f"{source}: no such study file or result folder. Check the path.")
+    raise unknown_name("preset", str(source), preset_paths())
+
+
+def _read_document(file: Path) -> Mapping[str, Any]:
+    try:
+        document = _parse_yaml(file.read_bytes(), file.name)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}.") from None
+    if not isinstance(document, Mapping):
+        raise InputError(
+            f"{file.name} is not a study file: it needs YAML sections such as `data:`. "
+            f"If it is a graph, pass it as data.edges={file.name}."
+        )
+    return document
+
+
+def _parse_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark and isinstance(text, bytes) else origin
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(f"{where}: not valid YAML: {problem}.") from None
+
+
+def _entries(document: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values. A searched key's range stays whole."""
+    for name, value in document.items():
+        key = f"{prefix}{name}"
+        is_range = key.startswith(SPACE) and "." in key.removeprefix(SPACE)
+        if is_range and key.count(".") > 3:
+            whole = ".".join(key.split(".")[:4])
+            raise InputError(f"{key}: give the whole range, as in '{whole}={{low: 0, high: 1}}'.")
+        if isinstance(value, Mapping) and not is_range and key not in FILE_KEYS:
+            yield from _entries(value, f"{key}.") if value else [(key, None)]
+        else:
+            yield key, _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """Ranges, tuples and NumPy's numbers and vectors, as the values that YAML has."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if getattr(value, "ndim", 2) < 2 else value
+
+
+def _names_files(key: str) -> bool:
+    return key.removeprefix(COMPARE) in FILE_KEYS
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_anchored(item, folder) for item in value]
+    if isinstance(value, Path) or (isinstance(value, str) and value != IN_MEMORY):
+        return str((folder / Path(value).expanduser()).resolve())
+    return value

@@ -1,0 +1,11 @@
+"""The schema for each value of `model.name`."""
+
+from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig
+from edgenoise.study.config.trial import TrialConfig
+
+MODELS: dict[str, type[TrialConfig]] = {
+    "gae": GaeConfig,
+    "vgae": GaeConfig,
+    "arge": ArgeConfig,
+    "arvge": ArvgeConfig,
+}

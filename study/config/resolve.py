@@ -1,0 +1,50 @@
+"""From dotted keys to one trial's configuration."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from pydantic.fields import FieldInfo
+
+from edgenoise.study.config.keys import nest, unknown_name, validated
+from edgenoise.study.config.models import MODELS
+from edgenoise.study.config.trial import TrialConfig
+
+SECTIONS = ("data", "model", "noise", "train", "split")
+
+
+def model_named(settings: Mapping[str, Any]) -> str:
+    name = str(settings.get("model.name", "gae")).lower().replace("-", "_")
+    if name not in MODELS:
+        raise unknown_name("model", name, MODELS, " in model.name")
+    return name
+
+
+@cache
+def fields_of(model: str) -> dict[str, FieldInfo]:
+    """The keys that a model reads."""
+    fields = MODELS[model].model_fields
+    schemas: dict[str, Any] = {section: fields[section].annotation for section in SECTIONS}
+    return {
+        f"{section}.{name}": field
+        for section, schema in schemas.items()
+        for name, field in schema.model_fields.items()
+    } | {"seeds": fields["seeds"]}
+
+
+@cache
+def all_fields() -> dict[str, FieldInfo]:
+    return {key: field for model in MODELS for key, field in fields_of(model).items()}
+
+
+def applies(key: str, settings: Mapping[str, Any]) -> bool:
+    """Whether a trial with these settings reads the key."""
+    return key in fields_of(model_named(settings))
+
+
+def resolve(settings: Mapping[str, Any]) -> TrialConfig:
+    """Apply the model's defaults. Keys that only a study's other models read are left out."""
+    name = model_named(settings)
+    own = {key: value for key, value in settings.items() if applies(key, settings)}
+    empty: dict[str, Any] = {section: {} for section in SECTIONS}
+    return validated(MODELS[name], empty | nest(own | {"model.name": name}))

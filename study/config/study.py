@@ -1,0 +1,213 @@
+"""A study: fixed settings, axes to compare, and a space to search in each cell."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from edgenoise.study.config.keys import Settings, flatten, nest, unknown_name, validated
+from edgenoise.study.config.launch import DEFAULT_TRIALS, Resources, Search, Wandb
+from edgenoise.study.config.resolve import all_fields, applies, resolve
+from edgenoise.study.config.space import MAX_TRIALS, Dimension, Space, is_integer
+from edgenoise.study.config.trial import Data, TrialConfig
+from edgenoise.study.errors import InputError
+
+SPACE, COMPARE = "search.space.", "compare."
+STUDY_SECTIONS = {"search": Search, "resources": Resources, "wandb": Wandb}
+FILE_KEYS = tuple(f"data.{name}" for name in Data.FILES)
+MAX_CELLS = 10_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One value of each compared axis, with a search of its own."""
+
+    index: int
+    axes: Settings
+    space: Space
+
+    def config(self, params: Settings) -> TrialConfig:
+        return resolve(self.space.fixed | params)
+
+    @cached_property
+    def corners(self) -> list[TrialConfig]:
+        return [self.config(params) for params in self.space.corners()]
+
+    @property
+    def base(self) -> TrialConfig:
+        """For what no search changes: the data, split, seeds and metric."""
+        return self.corners[0]
+
+    @cached_property
+    def control(self) -> Space | None:
+        """The same search without noise, if this cell searches and has noise to switch off."""
+        dimensions = self.space.dimensions
+        if not dimensions or not any(config.noise.highest_rate for config in self.corners):
+            return None
+        quiet = {key: value for key, value in self.space.fixed.items() if not _is_noise(key)}
+        others = {
+            # A key that depends on a noise key is tuned for the control in any case.
+            key: dimension.model_copy(
+                update={"when": {k: v for k, v in dimension.when.items() if not _is_noise(k)}}
+            )
+            for key, dimension in dimensions.items()
+            if not _is_noise(key)
+        }
+        return Space(others, quiet | self.base.noise.OFF)
+
+
+class Study:
+    """Built from dotted keys, and valid once built."""
+
+    def __init__(self, name: str, asked: Mapping[str, Any]) -> None:
+        self.name = name
+        self.asked = {key: value for key, value in asked.items() if value is not None}
+        for key in self.asked:
+            _check_known(key)
+        sections = nest({k: v for k, v in self.asked.items() if not k.startswith(SPACE)})
+        self.search = validated(Search, sections.get("search", {}), "search.")
+        self.resources = validated(Resources, sections.get("resources", {}), "resources.")
+        self.wandb = validated(Wandb, sections.get("wandb", {}), "wandb.")
+        self.fixed = {key: value for key, value in self.asked.items() if key in all_fields()}
+        self.compare = {key: _axis(key, values) for key, values in self._under(COMPARE).items()}
+        self.space = {key: _dimension(key, given) for key, given in self._under(SPACE).items()}
+        self.cells = list(self._cells())
+        self._check_every_key_is_read()
+        self._check_search()
+
+    def document(self) -> dict[str, Any]:
+        """The study as it was asked for, shaped like a study file."""
+        document = nest({k: v for k, v in self.asked.items() if not k.startswith(SPACE)})
+        if self.space:
+            document.setdefault("search", {})["space"] = self._under(SPACE)
+        return {"name": self.name} | document
+
+    def identity(self) -> Settings:
+        """What must be the same for a result folder to be resumed. Data is compared by content."""
+        identity = {f"{COMPARE}{key}": values for key, values in self.compare.items()}
+        identity |= {f"{COMPARE}{key}": len(self.compare[key]) for key in self.compare_files}
+        identity |= {SPACE + k: d.model_dump(exclude_defaults=True) for k, d in self.space.items()}
+        identity |= flatten({"search": self.search.model_dump(exclude={"trials", "confirm"})})
+        values: dict[str, dict[str, Any]] = {}
+        for config in (config for cell in self.cells for config in cell.corners):
+            for key, value in config.settings().items():
+                if not key.startswith("data."):
+                    values.setdefault(key, {})[repr(value)] = value
+        for key, distinct in values.items():
+            ordered = [distinct[text] for text in sorted(distinct)]
+            identity[key] = ordered if len(ordered) > 1 else ordered[0]
+        return identity
+
+    @property
+    def compare_files(self) -> list[str]:
+        return [key for key in self.compare if key in FILE_KEYS]
+
+    @property
+    def confirmation_seeds(self) -> list[int]:
+        """Seeds that no search saw, the same in every cell so that cells compare in pairs."""
+        first = max(max(cell.base.seeds) for cell in self.cells) + 1
+        return list(range(first, first + self.search.confirm)) if self.space else []
+
+    def agenda(self, cell: Cell) -> list[tuple[bool, Settings | None]]:
+        """Each search trial: whether it is a control, and its parameters if they are known.
+
+        Raising `search.trials` only appends to this list.
+        """
+        if not cell.space.dimensions:
+            return [(False, {})]
+        if self.search.sampler == "grid":
+            return _grid(cell)[: self.search.trials]
+        trials = range(self.search.trials or DEFAULT_TRIALS)
+        if cell.control is None:
+            return [(False, None) for _ in trials]
+        # A control that has settings to tune gets every third trial; else one trial says it all.
+        period = 3 if cell.control.dimensions else MAX_TRIALS
+        return [(position % period == 0, None) for position in trials]
+
+    def _under(self, prefix: str) -> Settings:
+        return {k.removeprefix(prefix): v for k, v in self.asked.items() if k.startswith(prefix)}
+
+    def _cells(self) -> Iterator[Cell]:
+        if math.prod(map(len, self.compare.values())) > MAX_CELLS:
+            raise InputError(f"compare has more than {MAX_CELLS:,} cells. Shorten its lists.")
+        for index, values in enumerate(itertools.product(*self.compare.values())):
+            axes = dict(zip(self.compare, values, strict=True))
+            yield Cell(index, axes, Space(self.space, self.fixed | axes))
+
+    def _check_every_key_is_read(self) -> None:
+        """A setting that no trial reads would mislead. Resolving every corner validates it."""
+        unread = {key: key for key in [*self.fixed, *self.compare]}
+        unsearched = {key: SPACE + key for key in self.space}
+        for cell in self.cells:
+            for params, config in zip(cell.space.corners(), cell.corners, strict=True):
+                settings = config.settings()
+                unread = {k: v for k, v in unread.items() if not applies(k, settings)}
+                unsearched = {k: v for k, v in unsearched.items() if k not in params}
+        for key in (unread | unsearched).values():
+            raise InputError(
+                f"{key} has no effect: no model, schedule or condition of this study uses it. "
+                "Remove it."
+            )
+
+    def _check_search(self) -> None:
+        for key in self.space.keys() & self.compare.keys():
+            raise InputError(f"{key} is both searched and compared. Keep one of the two.")
+        for cell in self.cells:
+            if len({config.train.metric for config in cell.corners}) > 1:
+                raise InputError("search.space mixes trials with different metrics. Use compare.")
+            agenda = self.agenda(cell)
+            if cell.control and all(is_control for is_control, _ in agenda):
+                raise InputError("search.trials leaves room only for the control. Raise it.")
+            if cell.control:
+                for params in cell.control.corners():
+                    resolve(cell.control.fixed | params)
+
+
+def _is_noise(key: str) -> bool:
+    return key.startswith("noise.")
+
+
+def _check_known(key: str) -> None:
+    prefix = next((prefix for prefix in (SPACE, COMPARE) if key.startswith(prefix)), "")
+    known = {*all_fields()}
+    if not prefix:
+        known |= {f"{s}.{n}" for s, schema in STUDY_SECTIONS.items() for n in schema.model_fields}
+        if key in {k.partition(".")[0] for k in known - {"seeds"}} | {"search.space", "compare"}:
+            raise InputError(f"{key} is a section. Put keys below it, or write {key}.KEY=VALUE.")
+        known |= {"search.space", "compare"}
+    if key.removeprefix(prefix) not in known:
+        where = f" in {prefix[:-1]}" if prefix else ""
+        raise unknown_name("key", key.removeprefix(prefix), known, where)
+
+
+def _axis(key: str, values: Any) -> list[Any]:
+    if not isinstance(values, list | tuple) or not 0 < len(values) == len(set(map(repr, values))):
+        raise InputError(f"{COMPARE}{key} needs a list of different values, such as [a, b].")
+    return list(values)
+
+
+def _dimension(key: str, given: Any) -> Dimension:
+    if not key.startswith(("model.", "noise.", "train.")) or key == "train.metric":
+        raise InputError(f"{key} cannot be searched, only compared. Move it to compare.")
+    dimension = validated(Dimension, given, f"{SPACE}{key}.")
+    for parent in dimension.when:
+        if parent not in all_fields():
+            raise unknown_name("key", parent, all_fields(), f" in {SPACE}{key}.when")
+    if is_integer(key) and dimension.step and not dimension.step.is_integer():
+        raise InputError(f"{SPACE}{key}: this key takes whole numbers. Use a whole step.")
+    return dimension
+
+
+def _grid(cell: Cell) -> list[tuple[bool, Settings | None]]:
+    """Every grid point, with the control's points spread evenly among the others."""
+    points = list(itertools.islice(cell.space.grid(), MAX_TRIALS + 1))
+    if len(points) > MAX_TRIALS:
+        raise InputError(f"search.space has over {MAX_TRIALS:,} grid points. Use sampler tpe.")
+    if cell.control is None:
+        return [(False, params) for params in points]
+    noisy = [params for params in points if cell.config(params).noise.highest_rate]
+    arms = {True: list(cell.control.grid()), False: noisy}
+    placed = [(i / len(arm), c, params) for c, arm in arms.items() for i, params in enumerate(arm)]
+    return [(control, params) for _, control, params in sorted(placed, key=lambda p: p[0])]

@@ -1,0 +1,97 @@
+"""The settings of one trial. Each model extends them."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from edgenoise.study.config.keys import AnyCase, Count, Positive, Section, Settings, flatten
+from edgenoise.study.config.noise import Noise
+
+MAX_SEEDS = 1_000
+
+
+class Data(Section):
+    name: Annotated[Literal["cora", "citeseer", "pubmed", "citations"] | None, AnyCase] = Field(
+        None, description="A named data set. `citations` is generated and needs no network."
+    )
+    edges: str | None = Field(None, description="An edge list.")
+    features: str | None = Field(None, description="Node features for `data.edges`.")
+    header: bool | None = Field(
+        None, description="Whether the edge list starts with column names. Detected if unset."
+    )
+
+    FILES: ClassVar = ("edges", "features")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.name is None) == (self.edges is None):
+            raise ValueError("set either data.name (such as cora) or data.edges (a file).")
+        if self.name and self.features:
+            raise ValueError("data.features goes with data.edges, not with data.name.")
+        return self
+
+
+class Model(Section):
+    name: str = Field("gae", description="The autoencoder.")
+
+
+class Training(Section):
+    iterations: Count = Field(200, description="How long to train.")
+    lr: Positive = Field(0.01, description="Adam's learning rate.")
+    weight_decay: float = Field(0.0, ge=0, description="The L2 penalty that Adam adds.")
+    eval_every: Count = Field(50, description="Iterations between evaluations.")
+    select: Annotated[Literal["best", "last"], AnyCase] = Field(
+        "best", description="Report each seed's best evaluation on validation, or its last."
+    )
+    patience: Count | None = Field(
+        None, description="Stop a seed after this many evaluations without a new best."
+    )
+    metric: str = Field(description="The validation metric that decides.")
+
+    # +1 if the metrics are scores, −1 if they are errors.
+    SIGN: ClassVar = 1
+
+
+class Split(Section):
+    val: float = Field(0.05, gt=0, lt=1, description="The share held out for validation.")
+    test: float = Field(0.1, gt=0, lt=1, description="The share held out for the test.")
+    resample: bool = Field(False, description="Give each seed its own test set, as the paper does.")
+    seed: int = Field(0, description="Chooses the sealed test set.")
+
+    @model_validator(mode="after")
+    def _leaves_training_data(self) -> Self:
+        if self.val + self.test >= 1:
+            raise ValueError("split.val and split.test leave nothing to train on. Lower them.")
+        return self
+
+
+class TrialConfig(Section):
+    """One configuration with all its seeds."""
+
+    data: Data
+    model: Model
+    noise: Noise
+    train: Training
+    split: Split
+    seeds: tuple[int, ...] = Field(
+        10, validate_default=True, description="N for the seeds 1 to N, or a list."
+    )  # type: ignore[assignment]
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_from_one(cls, seeds: Any) -> Any:
+        return range(1, min(seeds, MAX_SEEDS + 1) + 1) if isinstance(seeds, int) else seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS:
+            raise ValueError(f"give a number from 1 to {MAX_SEEDS:,}, or a list without repeats.")
+        return seeds
+
+    def settings(self) -> Settings:
+        return flatten(self.model_dump(mode="json"))
+
+    def for_graph(self, nodes: int) -> Self:
+        """Fill in the defaults that depend on the graph."""
+        return self

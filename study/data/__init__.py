@@ -1,0 +1,1 @@
+"""From files, names and in-memory objects to one data set type, and its splits."""

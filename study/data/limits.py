@@ -1,0 +1,49 @@
+"""Whether a configuration can run on its data, decided from counts before anything starts."""
+
+import math
+
+from edgenoise.noise.rates import share_of
+from edgenoise.study.config.links import GaeConfig
+from edgenoise.study.config.trial import TrialConfig
+from edgenoise.study.data.dataset import Dataset
+from edgenoise.study.errors import InputError
+
+
+def check_feasible(config: TrialConfig, dataset: Dataset) -> None:
+    if isinstance(config, GaeConfig):
+        _check_links(config, dataset)
+
+
+def _check_links(config: GaeConfig, dataset: Dataset) -> None:
+    edges, split, noise = dataset.edge_count, config.split, config.noise
+    val, test = share_of(edges, split.val), share_of(edges, split.test)
+    if min(val, test) == 0:
+        raise InputError(
+            f"the graph is too small to split: it has {edges:,} edges, and holding out one for "
+            f"validation and one for the test takes {math.ceil(1 / min(split.val, split.test))}. "
+            "Raise split.val and split.test, or use a larger graph."
+        )
+    non_edges = math.comb(dataset.nodes, 2) - edges
+    if val + test > non_edges:
+        raise InputError(
+            f"the graph is too dense to split: validation and test need {val + test:,} unlinked "
+            f"pairs, and it has {non_edges:,}. Lower split.val and split.test, or keep only the "
+            "strongest edges."
+        )
+    training = edges - val - test
+    _check_room_for_noise(config, dataset.nodes, training)
+    if noise.target == "removed" and share_of(training, noise.lowest_rate) == 0:
+        raise InputError(
+            f"noise.target=removed needs removed edges, but a rate of {noise.lowest_rate:g} "
+            f"removes none of the {training:,} training edges. Raise noise.rate."
+        )
+
+
+def _check_room_for_noise(config: TrialConfig, nodes: int, edges: int) -> None:
+    rate, room = config.noise.highest_rate, math.comb(nodes, 2) - edges
+    if config.noise.kind != "drop" and share_of(edges, rate) > room:
+        raise InputError(
+            f"the graph is too dense to perturb: a rate of {rate:g} adds {share_of(edges, rate):,} "
+            f"edges, and only {room:,} pairs are unlinked. Keep noise.rate at or below "
+            f"{math.floor(100 * room / edges) / 100:g}, or set noise.kind=drop."
+        )

@@ -1,0 +1,37 @@
+"""Training, validation and test edges for link prediction."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgenoise.noise.draws import Draws, sort_rows
+from edgenoise.noise.pairs import NonEdges, pack
+from edgenoise.noise.rates import share_of
+from edgenoise.study.config.trial import Split
+from edgenoise.study.data.dataset import Dataset
+
+
+class EdgeSplit(NamedTuple):
+    """One seed's pairs, packed."""
+
+    train: Tensor  # (edges,) sorted, so it says nothing about what was held out
+    val: Tensor  # (2, pairs): edges, then as many non-edges of the full graph
+    test: Tensor  # (2, pairs)
+
+
+def split_edges(dataset: Dataset, split: Split, seed: int) -> EdgeSplit:
+    """The test pairs are sealed for all seeds unless resampled. Validation comes from the rest."""
+    own = Draws.seeded([seed]).fork("split")
+    sealed = own if split.resample else Draws.seeded([split.seed]).fork("sealed")
+    edges = pack(*torch.tensor(dataset.edges))[None]
+
+    def hold_out(pool: Tensor, taken: Tensor, share: float, draws: Draws) -> tuple[Tensor, Tensor]:
+        count = share_of(dataset.edge_count, share)
+        shuffled = pool.gather(1, draws.fork("edges").permutation(pool.size(1)))
+        non_edges = NonEdges(taken, dataset.nodes).sample(draws.fork("non-edges"), count)
+        return torch.cat([shuffled[:, :count], non_edges]), sort_rows(shuffled[:, count:])
+
+    test, rest = hold_out(edges, edges, split.test, sealed.fork("test"))
+    val, train = hold_out(rest, torch.cat([edges, test[1:]], 1), split.val, own.fork("val"))
+    return EdgeSplit(train[0], val, test)

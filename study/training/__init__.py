@@ -1,0 +1,1 @@
+"""Trainers and the trial that drives them. Imports no Ray, Optuna or W&B."""

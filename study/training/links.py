@@ -1,0 +1,158 @@
+"""Link prediction with a graph autoencoder under edge noise."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, eye_array
+from torch import Tensor
+
+from edgenoise.models.autoencoders import AdversarialAutoencoder, Autoencoder, Discriminator, Lesson
+from edgenoise.models.encoders import GcnEncoder
+from edgenoise.models.features import features_on
+from edgenoise.models.losses import AllPairs, PairSum, ReconstructionLoss, SampledPairs
+from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.draws import Draws
+from edgenoise.noise.edges import EdgeNoise, edge_counts
+from edgenoise.noise.pairs import unpack
+from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig
+from edgenoise.study.config.trial import Split
+from edgenoise.study.data.dataset import Array, Dataset
+from edgenoise.study.data.splits import EdgeSplit, split_edges
+from edgenoise.study.training.heuristics import heuristic_scores
+from edgenoise.study.training.interface import Outcomes
+from edgenoise.study.training.metrics import Metrics, link_metrics
+
+
+class LinkTask:
+    metrics = staticmethod(link_metrics)
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        # Without features each node is its own feature, so the first layer is an embedding table.
+        self._features = dataset.features
+        if self._features is None:
+            self._features = eye_array(dataset.nodes, dtype=np.float32, format="csr")
+        self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
+        self._baselines = lru_cache(maxsize=None)(self._score_heuristics)
+
+    def trainer(
+        self, config: GaeConfig, seeds: Sequence[int], device: torch.device
+    ) -> "LinkTrainer":
+        splits = [self._split(config.split, seed) for seed in seeds]
+        return LinkTrainer(config, self._features, splits, seeds, device)
+
+    def bytes_per_seed(self, config: GaeConfig) -> int:
+        model, nodes = config.model, self._dataset.nodes
+        entries = 2 * self._dataset.edge_count + nodes
+        activations = 16 * nodes * (model.layers * model.hidden + 2 * model.latent)
+        return int(entries * (128 + 8 * model.latent) + activations + 40 * self._features.nnz)
+
+    def baselines(self, config: GaeConfig, seed: int) -> dict[str, Metrics]:
+        return self._baselines(config.split, seed)
+
+    def _score_heuristics(self, split: Split, seed: int) -> dict[str, Metrics]:
+        train, _, test = self._split(split, seed)
+        edges, pairs = (torch.stack(unpack(packed.flatten())).numpy() for packed in (train, test))
+        scores = heuristic_scores(edges, self._dataset.nodes, self._dataset.features, pairs)
+        return {name: link_metrics(values.reshape(2, -1)) for name, values in scores.items()}
+
+
+class LinkTrainer:
+    def __init__(
+        self,
+        config: GaeConfig,
+        features: csr_array,
+        splits: Sequence[EdgeSplit],
+        seeds: Sequence[int],
+        device: torch.device,
+    ) -> None:
+        self._nodes = features.shape[0]
+        self._config = config.for_graph(self._nodes)
+        self._draws = Draws.seeded(seeds, device)
+        train, self._val, self._test = (
+            torch.stack(p).to(device) for p in zip(*splits, strict=True)
+        )
+        self._noise = EdgeNoise(train, self._nodes, config.noise.kind)
+        graph = Adjacency(train, self._nodes)
+        inputs = features_on(device, features, len(seeds))
+        self._clean = Lesson(inputs, graph, ReconstructionLoss(graph), self._pairs)
+        self.model = build_autoencoder(config, inputs.width, self._draws.fork("weights"))
+
+    def advance(self, first_iteration: int, rates: Array) -> None:
+        counts, capacity = edge_counts(self._noise.clean, rates)
+        for offset, count in enumerate(counts):
+            self.step(first_iteration + offset, count, capacity)
+
+    def step(self, iteration: int | Tensor, counts: Tensor, capacity: int) -> None:
+        """One iteration. For a given capacity its shapes are static, and it stays on the device."""
+        draws = self._draws.at(iteration)
+        self.model.iterate(self._lesson(draws, counts, capacity), draws.fork("model"))
+
+    @torch.no_grad()
+    def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
+        draws = self._draws.at(iteration)
+        lesson = self._lesson(draws, *edge_counts(self._noise.clean, rates))
+        losses = self.model.loss(lesson, draws.fork("model")).tolist()
+        z = self.model.encoder.embed(self._clean.features, self._clean.graph)
+        return list(map(Outcomes, losses, _logits(z, self._val), _logits(z, self._test)))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return self.model.state_dict()
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self.model.load_state_dict(state)
+
+    def export(self) -> dict[str, Array]:
+        arrays = {name: weight[0] for name, weight in self.model.encoder.state_dict().items()}
+        arrays["training_edges"] = torch.stack(unpack(self._noise.clean[0]))
+        return {name: array.cpu().numpy().copy() for name, array in arrays.items()}
+
+    def _lesson(self, draws: Draws, counts: Tensor, capacity: int) -> Lesson:
+        if capacity == 0:
+            return self._clean
+        noisy = self._noise(draws.fork("noise"), counts, capacity)
+        graph = Adjacency(noisy.edges, self._nodes)
+        match self._config.noise.target:
+            case "noisy":
+                loss = ReconstructionLoss(graph)
+            case "clean":
+                loss = self._clean.loss
+            case "removed":
+                loss = ReconstructionLoss(Adjacency(noisy.removed, self._nodes))
+        return self._clean._replace(graph=graph, loss=loss)
+
+    def _pairs(self, draws: Draws) -> PairSum:
+        if self._config.train.loss == "dense":
+            return AllPairs()
+        return SampledPairs(draws, self._nodes, count=self._noise.clean.size(1))
+
+
+def build_autoencoder(config: GaeConfig, features: int, draws: Draws) -> Autoencoder:
+    model = config.model
+    encoder = GcnEncoder(
+        [features, *[model.hidden] * (model.layers - 1), model.latent],
+        draws.fork("encoder"),
+        variational=model.name in ("vgae", "arvge"),
+        dropout=model.dropout,
+        hidden_noise=config.model.hidden_noise if isinstance(config, ArgeConfig) else 0.0,
+    )
+    if not isinstance(config, ArvgeConfig):
+        return Autoencoder(encoder, config.train.lr, config.train.weight_decay)
+    return AdversarialAutoencoder(
+        encoder,
+        Discriminator(model.latent, draws.fork("discriminator")),
+        lr=config.train.lr,
+        weight_decay=config.train.weight_decay,
+        reconstruction_steps=config.train.reconstruction_steps,
+        discriminator_lr=config.train.discriminator_lr,
+        generator_lr=config.train.generator_lr,
+    )
+
+
+def _logits(z: Tensor, pairs: Tensor) -> Array:
+    """(seeds, 2, pairs). Ranking uses logits, because a float32 sigmoid ties all above 17."""
+    seed = torch.arange(len(z), device=z.device)[:, None, None]
+    high, low = unpack(pairs)
+    return (z[seed, high] * z[seed, low]).sum(3).cpu().numpy()
