@@ -15,8 +15,8 @@ class Search(Section):
     sampler: Annotated[Literal["tpe", "random", "grid"], AnyCase] = Field(
         "tpe", description="How configurations are proposed."
     )
-    scheduler: Annotated[Literal["none", "asha"], AnyCase] = Field(
-        "none", description="`asha` stops unpromising trials early."
+    scheduler: Annotated[Literal["none", "asha", "pbt", "pb2"], AnyCase] = Field(
+        "none", description="`asha` stops poor trials early. `pbt` and `pb2` evolve the rate."
     )
     trials: int | None = Field(
         None,
@@ -32,6 +32,13 @@ class Search(Section):
         None, description="Iterations before ASHA may stop a trial. A quarter of all if unset."
     )
     reduction: int = Field(3, ge=2, description="ASHA keeps one trial in this many at each rung.")
+    interval: Count | None = Field(
+        None, description="Iterations between generations of PBT and PB2. A tenth of all if unset."
+    )
+
+    @property
+    def evolves(self) -> bool:
+        return self.scheduler in ("pbt", "pb2")
 
 
 class Resources(Section):
@@ -43,6 +50,9 @@ class Resources(Section):
     )
     gpus: float = Field(1.0, gt=0, le=1, description="The share of a GPU for each trial.")
     concurrency: Count | None = Field(None, description="Trials at once. As many as fit if unset.")
+    checkpoint_seconds: float = Field(
+        30.0, ge=0, description="A running trial is saved at the first evaluation after this long."
+    )
 
 
 class Wandb(Section):

@@ -22,9 +22,11 @@ class LinkNoise(Noise):
     def _target_has_edges(self) -> Self:
         if self.target == "removed" and self.kind == "add":
             raise ValueError("target=removed needs removed edges. Set noise.kind to swap or drop.")
-        if self.target == "removed" and self.lowest_rate == 0:
-            raise ValueError("target=removed needs removed edges. Keep noise.rate above 0.")
-        if (self.target, self.kind, self.highest_rate) == ("noisy", "drop", 1):
+        lowest, highest = self.limits or (None, None)
+        if self.target == "removed" and lowest == 0:
+            key = "rate" if self.schedule == "constant" else "start, noise.rate and noise.knots"
+            raise ValueError(f"target=removed needs removed edges. Keep noise.{key} above 0.")
+        if (self.target, self.kind, highest) == ("noisy", "drop", 1):
             raise ValueError("kind=drop at rate 1 leaves no edge to learn. Lower noise.rate.")
         return self
 
@@ -66,6 +68,8 @@ class GaeConfig(TrialConfig):
     model: Gcn
     noise: LinkNoise
     train: LinkTraining
+
+    TASK: ClassVar = "links"
 
     def for_graph(self, nodes: int) -> Self:
         loss = self.train.loss or ("dense" if nodes <= DENSE_LOSS_MAX_NODES else "sampled")

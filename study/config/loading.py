@@ -2,21 +2,23 @@
 
 import io
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from edgenoise.study.config.keys import Settings, unknown_name
+from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE
+from edgenoise.study.config.presets import preset_paths
 from edgenoise.study.config.study import COMPARE, FILE_KEYS, SPACE, Study
 from edgenoise.study.errors import InputError
-from edgenoise.study.presets import preset_paths
 
 STUDY_FILE = "study.yaml"
 IN_MEMORY = "<in memory>"  # stands in a saved study for data that was passed from Python
 
-Source = str | Path | Mapping[str, Any] | None
+Source = str | PathLike[str] | Mapping[str, Any] | None
 
 
 @dataclass
@@ -25,15 +27,16 @@ class Request:
 
     name: str = "study"
     keys: Settings = field(default_factory=dict)
-    objects: Settings = field(default_factory=dict)  # in-memory data, by key
-    file: Path | None = None
+    objects: Settings = field(default_factory=dict)  # data by key, and functions by name
+    folder: Path | None = None  # the result folder that it was read from
+    resumes: bool = True  # whether that folder is also where the results go
 
     def study(self) -> Study:
         return Study(self.name, self.keys)
 
     def without_search(self) -> "Request":
         kept = {k: v for k, v in self.keys.items() if not k.startswith(("search.", COMPARE))}
-        return Request(self.name, kept, self.objects, self.file)
+        return replace(self, keys=kept, resumes=kept == self.keys)
 
     def update(self, document: Mapping[str, Any], folder: Path) -> None:
         """Lay keys over the present ones. Paths are relative to `folder`."""
@@ -44,7 +47,22 @@ class Request:
         for key, value in new.items():
             if key in FILE_KEYS and not isinstance(value, str | Path | None):
                 self.objects[key], value = value, IN_MEMORY
+            if key.endswith("noise.schedule"):
+                value = self._with_named_schedules(value, folder)
             self.keys[key] = _anchored(value, folder) if _names_files(key) else value
+
+    def _with_named_schedules(self, value: Any, folder: Path) -> Any:
+        """Functions and files stand in the keys as text, whether alone or among choices."""
+        if isinstance(value, list):
+            return [self._with_named_schedules(item, folder) for item in value]
+        if isinstance(value, dict) and "choices" in value:
+            return value | {"choices": self._with_named_schedules(value["choices"], folder)}
+        if callable(value):
+            name = FROM_PYTHON + getattr(value, "__name__", type(value).__name__)
+            while self.objects.setdefault(name, value) is not value:
+                name += "'"
+            return name
+        return _anchored(value, folder) if str(value).lower().endswith(SCHEDULE_FILE) else value
 
     def _displace(self, key: str) -> None:
         """A new value, axis or range for a key replaces the old one of any sort."""
@@ -59,16 +77,20 @@ class Request:
             self.objects.pop(old, None)
 
 
-def read_request(source: Source, overrides: Mapping[str, Any] | None = None) -> Request:
+def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Request:
     """`source` is a study file, a result folder, a preset's name or a mapping."""
     request = Request()
     if isinstance(source, Mapping):
         request.update(source, Path.cwd())
     elif source is not None:
-        request.file = _locate(source)
-        request.name = request.file.stem
-        request.update(_read_document(request.file), request.file.parent)
-    request.update(overrides or {}, Path.cwd())
+        file = _locate(fspath(source))
+        request.name = file.stem
+        request.folder = (
+            file.parent if file.parent == Path(source).expanduser().absolute() else None
+        )
+        request.update(_read_document(file), file.parent)
+    for layer in overrides:
+        request.update(layer or {}, Path.cwd())
     return request
 
 
@@ -90,16 +112,15 @@ def to_yaml(document: Mapping[str, Any]) -> str:
     return text.getvalue()
 
 
-def _locate(source: str | Path) -> Path:
+def _locate(source: str) -> Path:
     path = Path(source).expanduser().absolute()
-    for file in (path, path / STUDY_FILE):
-        if file.is_file():
+    # A folder named like a preset is most often that preset's own --out.
+    for file in (path, preset_paths().get(source), path / STUDY_FILE):
+        if file and file.is_file():
             return file
-    if str(source) in preset_paths():
-        return preset_paths()[str(source)]
     if Path(source).suffix or len(Path(source).parts) > 1:
         raise InputError(f"{source}: no such study file or result folder. Check the path.")
-    raise unknown_name("preset", str(source), preset_paths())
+    raise unknown_name("preset", source, preset_paths())
 
 
 def _read_document(file: Path) -> Mapping[str, Any]:
@@ -129,6 +150,8 @@ def _entries(document: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[st
     """Dotted keys and their values. A searched key's range stays whole."""
     for name, value in document.items():
         key = f"{prefix}{name}"
+        if key == "data" and not isinstance(value, Mapping | None):
+            key = "data.name" if isinstance(value, str) and value.isalpha() else "data.edges"
         is_range = key.startswith(SPACE) and "." in key.removeprefix(SPACE)
         if is_range and key.count(".") > 3:
             whole = ".".join(key.split(".")[:4])
@@ -136,7 +159,7 @@ def _entries(document: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[st
         if isinstance(value, Mapping) and not is_range and key not in FILE_KEYS:
             yield from _entries(value, f"{key}.") if value else [(key, None)]
         else:
-            yield key, _plain(value)
+            yield key, value if key in FILE_KEYS else _plain(value)
 
 
 def _plain(value: Any) -> Any:

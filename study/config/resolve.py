@@ -8,6 +8,7 @@ from pydantic.fields import FieldInfo
 
 from edgenoise.study.config.keys import nest, unknown_name, validated
 from edgenoise.study.config.models import MODELS
+from edgenoise.study.config.noise import unread_keys
 from edgenoise.study.config.trial import TrialConfig
 
 SECTIONS = ("data", "model", "noise", "train", "split")
@@ -39,11 +40,12 @@ def all_fields() -> dict[str, FieldInfo]:
 
 def applies(key: str, settings: Mapping[str, Any]) -> bool:
     """Whether a trial with these settings reads the key."""
-    return key in fields_of(model_named(settings))
+    schedule = str(settings.get("noise.schedule", "constant"))
+    return key in fields_of(model_named(settings)) and key not in unread_keys(schedule)
 
 
 def resolve(settings: Mapping[str, Any]) -> TrialConfig:
-    """Apply the model's defaults. Keys that only a study's other models read are left out."""
+    """Apply the model's defaults. Keys that only other models or schedules read are left out."""
     name = model_named(settings)
     own = {key: value for key, value in settings.items() if applies(key, settings)}
     empty: dict[str, Any] = {section: {} for section in SECTIONS}

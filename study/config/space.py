@@ -1,9 +1,10 @@
 """Search spaces: ranges and choices, each optionally conditional on other keys."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
 from typing import Any, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
@@ -13,6 +14,7 @@ from edgenoise.study.config.resolve import all_fields, applies, resolve
 from edgenoise.study.errors import InputError
 
 MAX_TRIALS = 100_000
+MAX_LIST_SIZE = 32
 
 
 class Dimension(Section):
@@ -23,7 +25,8 @@ class Dimension(Section):
     log: bool = False
     step: float | None = Field(None, gt=0)
     choices: tuple[Any, ...] | None = Field(None, min_length=1)
-    when: dict[str, list[Any]] = {}
+    size: int | None = Field(None, ge=2, le=MAX_LIST_SIZE)  # for a list: how many values to draw
+    when: dict[str, list[Any]] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -57,6 +60,8 @@ class Dimension(Section):
         return self
 
     def ends(self) -> Sequence[Any]:
+        if self.size:
+            return [[self.low] * self.size, [self.high] * self.size]
         return self.choices or (self.low, self.high)
 
     def steps(self, step: float) -> list[float]:
@@ -96,16 +101,18 @@ class Space:
 
             yield from self._product(ends, list(self.dimensions), {})
 
-    def _grid_values(self, key: str) -> Sequence[Any]:
+    def _grid_values(self, key: str) -> Iterable[Any]:
         dimension = self.dimensions[key]
         if dimension.choices:
             return dimension.choices
         if dimension.step or (is_integer(key) and not dimension.log):
-            return dimension.steps(dimension.step or 1)
+            steps: list[Any] = dimension.steps(dimension.step or 1)
+            steps = list(map(int, steps)) if is_integer(key) else steps
+            return map(list, product(steps, repeat=dimension.size)) if dimension.size else steps
         raise InputError(f"search.space.{key}: a grid needs a list of values, or a step.")
 
     def _product(
-        self, values_of: Callable[[str], Sequence[Any]], keys: list[str], chosen: Settings
+        self, values_of: Callable[[str], Iterable[Any]], keys: list[str], chosen: Settings
     ) -> Iterator[Settings]:
         if not keys:
             yield chosen

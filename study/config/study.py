@@ -44,7 +44,7 @@ class Cell:
     def control(self) -> Space | None:
         """The same search without noise, if this cell searches and has noise to switch off."""
         dimensions = self.space.dimensions
-        if not dimensions or not any(config.noise.highest_rate for config in self.corners):
+        if not dimensions or not any(config.noise.is_on for config in self.corners):
             return None
         quiet = {key: value for key, value in self.space.fixed.items() if not _is_noise(key)}
         others = {
@@ -90,6 +90,8 @@ class Study:
         identity |= {f"{COMPARE}{key}": len(self.compare[key]) for key in self.compare_files}
         identity |= {SPACE + k: d.model_dump(exclude_defaults=True) for k, d in self.space.items()}
         identity |= flatten({"search": self.search.model_dump(exclude={"trials", "confirm"})})
+        if self.search.evolves:  # members evolve together, so none can join later
+            identity["search.trials"] = self.search.trials or DEFAULT_TRIALS
         values: dict[str, dict[str, Any]] = {}
         for config in (config for cell in self.cells for config in cell.corners):
             for key, value in config.settings().items():
@@ -99,6 +101,10 @@ class Study:
             ordered = [distinct[text] for text in sorted(distinct)]
             identity[key] = ordered if len(ordered) > 1 else ordered[0]
         return identity
+
+    @property
+    def varied_keys(self) -> list[str]:
+        return [*self.compare, *self.space]
 
     @property
     def compare_files(self) -> list[str]:
@@ -138,7 +144,8 @@ class Study:
 
     def _check_every_key_is_read(self) -> None:
         """A setting that no trial reads would mislead. Resolving every corner validates it."""
-        unread = {key: key for key in [*self.fixed, *self.compare]}
+        # The rate may stay in a study file while schedules that do without it are tried.
+        unread = {key: key for key in [*self.fixed.keys() - {"noise.rate"}, *self.compare]}
         unsearched = {key: SPACE + key for key in self.space}
         for cell in self.cells:
             for params, config in zip(cell.space.corners(), cell.corners, strict=True):
@@ -158,11 +165,25 @@ class Study:
             if len({config.train.metric for config in cell.corners}) > 1:
                 raise InputError("search.space mixes trials with different metrics. Use compare.")
             agenda = self.agenda(cell)
+            if self.search.evolves:
+                self._check_population(cell, members=len(agenda) - 1)
             if cell.control and all(is_control for is_control, _ in agenda):
                 raise InputError("search.trials leaves room only for the control. Raise it.")
             if cell.control:
                 for params in cell.control.corners():
                     resolve(cell.control.fixed | params)
+
+    def _check_population(self, cell: Cell, members: int) -> None:
+        scheduler, rate = f"search.scheduler={self.search.scheduler}", self.space.get("noise.rate")
+        if rate is None or rate.choices or rate.step or rate.when or len(self.space) > 1:
+            raise InputError(
+                f"{scheduler} evolves the noise rate alone. Give search.space one plain range, "
+                "such as noise.rate: {low: 0, high: 0.7}, and move other keys to compare."
+            )
+        if cell.base.noise.schedule != "constant":
+            raise InputError(f"{scheduler} makes its own schedule. Remove noise.schedule.")
+        if members < 2:
+            raise InputError(f"{scheduler} needs a control and two members. Raise search.trials.")
 
 
 def _is_noise(key: str) -> bool:
@@ -197,6 +218,8 @@ def _dimension(key: str, given: Any) -> Dimension:
             raise unknown_name("key", parent, all_fields(), f" in {SPACE}{key}.when")
     if is_integer(key) and dimension.step and not dimension.step.is_integer():
         raise InputError(f"{SPACE}{key}: this key takes whole numbers. Use a whole step.")
+    if (key == "noise.knots") != bool(dimension.size) and not dimension.choices:
+        raise InputError(f"{SPACE}{key}: a range takes size, the number of knots, for noise.knots.")
     return dimension
 
 
@@ -207,7 +230,7 @@ def _grid(cell: Cell) -> list[tuple[bool, Settings | None]]:
         raise InputError(f"search.space has over {MAX_TRIALS:,} grid points. Use sampler tpe.")
     if cell.control is None:
         return [(False, params) for params in points]
-    noisy = [params for params in points if cell.config(params).noise.highest_rate]
+    noisy = [params for params in points if cell.config(params).noise.is_on]
     arms = {True: list(cell.control.grid()), False: noisy}
     placed = [(i / len(arm), c, params) for c, arm in arms.items() for i, params in enumerate(arm)]
     return [(control, params) for _, control, params in sorted(placed, key=lambda p: p[0])]

@@ -5,9 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from edgenoise.study.config.keys import AnyCase, Count, Positive, Section, Settings, flatten
-from edgenoise.study.config.noise import Noise
+from edgenoise.study.config.noise import Noise, unread_keys
 
 MAX_SEEDS = 1_000
+MAX_ITERATIONS = 1_000_000
 
 
 class Data(Section):
@@ -36,7 +37,7 @@ class Model(Section):
 
 
 class Training(Section):
-    iterations: Count = Field(200, description="How long to train.")
+    iterations: Count = Field(200, le=MAX_ITERATIONS, description="How long to train.")
     lr: Positive = Field(0.01, description="Adam's learning rate.")
     weight_decay: float = Field(0.0, ge=0, description="The L2 penalty that Adam adds.")
     eval_every: Count = Field(50, description="Iterations between evaluations.")
@@ -77,6 +78,8 @@ class TrialConfig(Section):
         10, validate_default=True, description="N for the seeds 1 to N, or a list."
     )  # type: ignore[assignment]
 
+    TASK: ClassVar[Literal["links", "signals"]]
+
     @field_validator("seeds", mode="before")
     @classmethod
     def _count_from_one(cls, seeds: Any) -> Any:
@@ -90,7 +93,9 @@ class TrialConfig(Section):
         return seeds
 
     def settings(self) -> Settings:
-        return flatten(self.model_dump(mode="json"))
+        """The keys that this trial reads."""
+        unread = unread_keys(self.noise.schedule)
+        return {k: v for k, v in flatten(self.model_dump(mode="json")).items() if k not in unread}
 
     def for_graph(self, nodes: int) -> Self:
         """Fill in the defaults that depend on the graph."""

@@ -28,6 +28,14 @@ class Dataset:
     def edge_count(self) -> int:
         return int(self.edges.shape[1])
 
+    def without_samples(self) -> Self:
+        return self
+
+    def counts(self) -> dict[str, Any]:
+        features = 0 if self.features is None else self.features.shape[1]
+        sizes = {"nodes": self.nodes, "edges": self.edge_count, "features": features}
+        return sizes | {"hash": self.digest, "notes": self.notes}
+
     def describe(self) -> str:
         features = "no" if self.features is None else f"{self.features.shape[1]:,}"
         return f"{self.nodes:,} nodes, {self.edge_count:,} edges, {features} features"

@@ -32,15 +32,16 @@ def _check_links(config: GaeConfig, dataset: Dataset) -> None:
         )
     training = edges - val - test
     _check_room_for_noise(config, dataset.nodes, training)
-    if noise.target == "removed" and share_of(training, noise.lowest_rate) == 0:
+    lowest = min(noise.limits or (1,))
+    if noise.target == "removed" and share_of(training, lowest) == 0:
         raise InputError(
-            f"noise.target=removed needs removed edges, but a rate of {noise.lowest_rate:g} "
+            f"noise.target=removed needs removed edges, but a rate of {lowest:g} "
             f"removes none of the {training:,} training edges. Raise noise.rate."
         )
 
 
 def _check_room_for_noise(config: TrialConfig, nodes: int, edges: int) -> None:
-    rate, room = config.noise.highest_rate, math.comb(nodes, 2) - edges
+    rate, room = max(config.noise.limits or (0,)), math.comb(nodes, 2) - edges
     if config.noise.kind != "drop" and share_of(edges, rate) > room:
         raise InputError(
             f"the graph is too dense to perturb: a rate of {rate:g} adds {share_of(edges, rate):,} "

@@ -1,0 +1,1 @@
+"""The result folder: its ledger, and the tables and summary that derive from it."""

@@ -1,0 +1,1 @@
+"""Publishing the ledger to Weights & Biases, from a process of its own."""

@@ -49,5 +49,5 @@ class Task(Protocol):
 
     def metrics(self, outcomes: Array) -> Metrics: ...
 
-    def baselines(self, config: Any, seed: int) -> dict[str, Metrics]:
-        """The test metrics of each simple rival, on this seed's split."""
+    def baselines(self, config: Any, seed: int) -> dict[str, Array]:
+        """The test outcomes of each simple rival, on this seed's split."""

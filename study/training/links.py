@@ -22,7 +22,7 @@ from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.data.splits import EdgeSplit, split_edges
 from edgenoise.study.training.heuristics import heuristic_scores
 from edgenoise.study.training.interface import Outcomes
-from edgenoise.study.training.metrics import Metrics, link_metrics
+from edgenoise.study.training.metrics import link_metrics
 
 
 class LinkTask:
@@ -35,7 +35,7 @@ class LinkTask:
         if self._features is None:
             self._features = eye_array(dataset.nodes, dtype=np.float32, format="csr")
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
-        self._baselines = lru_cache(maxsize=None)(self._score_heuristics)
+        self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
     def trainer(
         self, config: GaeConfig, seeds: Sequence[int], device: torch.device
@@ -49,14 +49,14 @@ class LinkTask:
         activations = 16 * nodes * (model.layers * model.hidden + 2 * model.latent)
         return int(entries * (128 + 8 * model.latent) + activations + 40 * self._features.nnz)
 
-    def baselines(self, config: GaeConfig, seed: int) -> dict[str, Metrics]:
+    def baselines(self, config: GaeConfig, seed: int) -> dict[str, Array]:
         return self._baselines(config.split, seed)
 
-    def _score_heuristics(self, split: Split, seed: int) -> dict[str, Metrics]:
+    def _score_heuristics(self, split: Split, seed: int) -> dict[str, Array]:
         train, _, test = self._split(split, seed)
         edges, pairs = (torch.stack(unpack(packed.flatten())).numpy() for packed in (train, test))
         scores = heuristic_scores(edges, self._dataset.nodes, self._dataset.features, pairs)
-        return {name: link_metrics(values.reshape(2, -1)) for name, values in scores.items()}
+        return {name: values.reshape(2, -1) for name, values in scores.items()}
 
 
 class LinkTrainer:

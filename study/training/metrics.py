@@ -1,5 +1,8 @@
 """Metrics as pure functions of arrays."""
 
+from collections.abc import Iterable
+from statistics import fmean
+
 import numpy as np
 
 from edgenoise.study.data.dataset import Array
@@ -24,3 +27,8 @@ def link_metrics(scores: Array) -> Metrics:
         "mrr": float(np.mean(1 / ranks)),
         **{f"hits@{k}": float(np.mean(ranks <= k)) for k in HITS_AT},
     }
+
+
+def mean_metrics(each: Iterable[Metrics]) -> Metrics:
+    rows = list(each)
+    return {name: fmean(row[name] for row in rows) for name in rows[0]}

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+FOLDER = Path(__file__).resolve().parent.parent / "presets"
+
 
 def preset_paths() -> dict[str, Path]:
-    return dict(sorted((path.stem, path) for path in Path(__file__).parent.glob("*.yaml")))
+    return dict(sorted((path.stem, path) for path in FOLDER.glob("*.yaml")))

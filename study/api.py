@@ -1,0 +1,102 @@
+"""The command line's verbs as functions. Large libraries load only once a study is valid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from edgenoise.study.config.keys import unknown_name
+from edgenoise.study.config.loading import Request, Source, read_request
+from edgenoise.study.config.presets import preset_paths
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from edgenoise.study.results.result import Result
+
+Folder = str | PathLike[str]
+Overrides = Mapping[str, Any] | None
+
+
+def run(
+    study: Source = None,
+    overrides: Overrides = None,
+    *,
+    out: Folder | None = None,
+    address: str | None = None,
+    progress: bool = True,
+    **sections: Any,
+) -> Result:
+    """Run a study, or what is left of it in `out`.
+
+    `study` is a YAML file, a preset's name, a result folder or a mapping. `overrides` maps dotted
+    keys to values, and other keywords are sections: `noise={"rate": 0.1}`, `seeds=3`. `data` may
+    also be a graph itself, or a data set's name. `address` joins a Ray cluster.
+    """
+    request = _checked(read_request(study, overrides, sections))
+    from edgenoise.study.launch import launch
+
+    return launch(request, _path(out), address, progress=progress)
+
+
+def train(
+    study: Source = None,
+    overrides: Overrides = None,
+    *,
+    out: Folder | None = None,
+    progress: bool = True,
+    **sections: Any,
+) -> Result:
+    """Train one configuration, without Ray. A study's `search` and `compare` are left out."""
+    request = _checked(read_request(study, overrides, sections).without_search())
+    from edgenoise.study.launch import launch
+
+    return launch(request, _path(out), None, progress=progress)
+
+
+def dry_run(
+    study: Source = None, overrides: Overrides = None, *, out: Folder | None = None, **sections: Any
+) -> str:
+    """Check a study and its data, and describe what `run` would do."""
+    request = _checked(read_request(study, overrides, sections))
+    from edgenoise.study.launch import describe
+
+    return describe(request, _path(out))
+
+
+def load(folder: Folder) -> Result:
+    """Open a result folder, finished or not."""
+    from edgenoise.study.results.folder import ResultFolder
+    from edgenoise.study.results.result import Result
+
+    return Result(ResultFolder.existing(Path(folder)))
+
+
+@overload
+def presets() -> pd.DataFrame: ...
+@overload
+def presets(name: str) -> str: ...
+def presets(name: str | None = None) -> pd.DataFrame | str:
+    """The presets with their descriptions, or the text of one."""
+    if name is None:
+        import pandas as pd
+
+        return pd.DataFrame(preset_descriptions().items(), columns=["name", "description"])
+    if name not in preset_paths():
+        raise unknown_name("preset", name, preset_paths())
+    return preset_paths()[name].read_text(encoding="utf-8")
+
+
+def preset_descriptions() -> dict[str, str]:
+    return {name: presets(name).splitlines()[0].removeprefix("# ") for name in preset_paths()}
+
+
+def _checked(request: Request) -> Request:
+    request.study()
+    return request
+
+
+def _path(folder: Folder | None) -> Path | None:
+    return None if folder is None else Path(folder).expanduser()

@@ -1,0 +1,97 @@
+"""The `edgenoise` command. Results go to standard output, and progress to standard error."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from edgenoise.study import api
+from edgenoise.study.config.loading import parse_overrides
+from edgenoise.study.errors import InputError, StudyFailedError
+
+Arguments = argparse.Namespace
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments.action(arguments)
+    except InputError as error:
+        return _fail(error, 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        sys.stdout = None
+        return 0
+    except (StudyFailedError, OSError) as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted. A study resumes when the same command is run again.", 130)
+    return 0
+
+
+def _fail(message: object, code: int) -> int:
+    print(f"edgenoise: {message}", file=sys.stderr)
+    return code
+
+
+def _run(arguments: Arguments) -> None:
+    study, overrides = _study_and_overrides(arguments.study)
+    if arguments.dry_run:
+        print(api.dry_run(study, overrides, out=arguments.out))
+    else:
+        print(api.run(study, overrides, out=arguments.out, address=arguments.address))
+
+
+def _train(arguments: Arguments) -> None:
+    print(api.train(*_study_and_overrides(arguments.study), out=arguments.out))
+
+
+def _presets(arguments: Arguments) -> None:
+    if arguments.name:
+        print(api.presets(arguments.name), end="")
+        return
+    descriptions = api.preset_descriptions()
+    width = max(map(len, descriptions))
+    print("\n".join(f"{name:{width}}  {text}" for name, text in descriptions.items()))
+
+
+def _study_and_overrides(words: list[str]) -> tuple[str | None, dict[str, Any]]:
+    """The first word is the study, unless it is an override."""
+    if words and ("=" not in words[0] or "/" in words[0].partition("=")[0]):
+        return words[0], parse_overrides(words[1:])
+    return None, parse_overrides(words)
+
+
+def _parse(argv: Sequence[str]) -> Arguments:
+    parser = argparse.ArgumentParser(
+        prog="edgenoise",
+        description="Find the best graph autoencoder, and the best edge noise to train it with.",
+        epilog="Start with: edgenoise run quickstart",
+    )
+    parser.add_argument("--version", action="version", version=version("edgenoise"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(action: Callable[[Arguments], None], text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(action.__name__.lstrip("_"), help=text, description=text)
+        added.set_defaults(action=action)
+        return added
+
+    run = command(_run, "Run a study, or resume it.")
+    train = command(_train, "Train one configuration, without Ray.")
+    for each, count in ((run, "+"), (train, "*")):
+        each.add_argument(
+            "study",
+            nargs=count,
+            metavar="STUDY KEY=VALUE",
+            help="a YAML file, a preset or a result folder, then overrides such as noise.rate=0.1",
+        )
+        each.add_argument("--out", metavar="DIR", help="the result folder (default: in results/)")
+    run.add_argument("--address", metavar="ADDR", help="a Ray cluster: `auto` on its head")
+    run.add_argument("--dry-run", action="store_true", help="check the study and print its plan")
+    command(_presets, "List the presets, or print one to edit.").add_argument("name", nargs="?")
+
+    if argv and argv[0] in commands.choices:  # lets overrides follow options
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)

@@ -1,0 +1,97 @@
+"""Delimited text as people save it, read into a table of text cells.
+
+This finds the separator and drops comments and empty rows. What a title or a header looks like
+depends on what the table holds, so that is left to the caller.
+"""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from edgenoise.study.errors import InputError
+
+SAMPLE_LINES = 200
+SPACES = " "
+SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a tie goes to the one least likely inside a cell
+
+_COMMENT = re.compile(r"^[ \t]*[#%](?:[ \t#%].*)?$", re.MULTILINE)
+_NETWORKX_ATTRIBUTES = re.compile(r" \{.*\}$", re.MULTILINE)
+_FILLED_LINE = re.compile(r'^.*[^\s,;|"].*$', re.MULTILINE)
+_SPACED_WITH_DECIMAL_COMMA = re.compile(r"\s*[^\s,]+\s+[^\s,]+(\s+-?\d+(,\d+)?([eE][-+]?\d+)?)+\s*")
+
+
+def read_text(path: Path) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text: str = file.read()
+    except UnicodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
+    if "\0" in text:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.")
+    return text
+
+
+def read_delimited(path: Path) -> pd.DataFrame:
+    """Cells without surrounding spaces, and "" where empty. The index is the line number."""
+    text = _COMMENT.sub("", read_text(path))
+    if " {" in text[:10_000]:
+        text = _NETWORKX_ATTRIBUTES.sub("", text)
+    sample = [line[0] for _, line in zip(range(SAMPLE_LINES), _FILLED_LINE.finditer(text))]  # noqa: B905
+    if not sample:
+        raise InputError(f"{path.name} holds no data. Check that it is the right file.")
+    separator = _separator(sample)
+    width = max(len(_split(line, separator)) for line in sample)
+    try:
+        cells = pd.read_csv(
+            io.StringIO(text),
+            sep=r"\s+" if separator == SPACES else separator,
+            names=range(width + 1),  # the spare column shows a row that is too long
+            index_col=False,
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise InputError(f"{path.name}: {cause}. Check its separators and quotes.") from None
+    return tidy(cells)
+
+
+def tidy(cells: pd.DataFrame) -> pd.DataFrame:
+    """Number the rows from 1, strip the cells, and drop the rows and columns that are empty."""
+    cells = cells.set_axis(range(1, len(cells) + 1)).apply(lambda column: column.str.strip())
+    filled = cells != ""
+    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    return cells.set_axis(range(cells.shape[1]), axis=1)
+
+
+def _separator(sample: list[str]) -> str:
+    """The one that gives most lines the same number of cells."""
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(_split(line, separator)) for line in sample)
+        return max((lines for width, lines in widths.items() if width > 1), default=0)
+
+    if all(map(_SPACED_WITH_DECIMAL_COMMA.fullmatch, sample[len(sample) // 2 :])):
+        return "\t" if "\t" in sample[-1].strip() else SPACES
+    # Titles and names hold spaces, so spaces win only where no other separator runs through.
+    best = max(SEPARATORS[:-1], key=agreement)
+    return best if 2 * agreement(best) > agreement(SPACES) else SPACES
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == SPACES else line
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell longer than the csv module allows
+        return [line]

@@ -1,0 +1,90 @@
+"""Node features, joined to a graph's nodes by id."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from edgenoise.study.data.dataset import Dataset, feature_matrix
+from edgenoise.study.data.delimited import read_text
+from edgenoise.study.errors import InputError
+
+
+class ListedFeatures(NamedTuple):
+    ids: list[str] | None  # None if the rows are in the order of the graph's numbered nodes
+    matrix: Any
+    notes: tuple[str, ...] = ()
+
+
+def read_musae(path: Path) -> ListedFeatures:
+    """A JSON object from each node's id to the numbers of the features that it has."""
+    try:
+        lists = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
+        ) from None
+    is_musae = isinstance(lists, dict) and all(
+        isinstance(listed, list) and all(isinstance(number, int | str) for number in listed)
+        for listed in lists.values()
+    )
+    if not is_musae or not any(lists.values()):
+        raise InputError(
+            f"{path.name} should map each node to a list of the features that it has, "
+            'as in {"a": [3, 17]}.'
+        )
+    distinct = [set(map(str, listed)) for listed in lists.values()]
+    if len({len(listed) for listed in lists.values()}) == 1 and set().union(*distinct) == {
+        "0",
+        "1",
+    }:
+        return ListedFeatures(list(lists), np.array(list(lists.values()), float))  # whole vectors
+    rows = np.repeat(np.arange(len(distinct)), list(map(len, distinct)))
+    names, columns = np.unique([name for names in distinct for name in names], return_inverse=True)
+    shape = (len(distinct), len(names))
+    return ListedFeatures(
+        list(lists), sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape)
+    )
+
+
+def with_features(graph: Dataset, features: ListedFeatures, origin: str) -> Dataset:
+    matrix = feature_matrix(features.matrix)
+    if matrix.ndim != 2 or not np.isfinite(matrix.data).all():
+        raise InputError(f"{origin} needs a row of finite numbers for each node.")
+    rows = _rows_of(graph, features.ids, matrix.shape[0], origin)
+    found = rows >= 0
+    if 2 * found.sum() < graph.nodes:
+        raise InputError(
+            f"{origin} describes {found.sum():,} of the graph's {graph.nodes:,} nodes. It has no "
+            f"row for {graph.ids[found.argmin()]!r}, for one. Use the same ids in both files."
+        )
+    counts = {
+        "nodes without features, given zeros": (~found).sum(),
+        "feature rows of unknown nodes dropped": matrix.shape[0] - found.sum(),
+    }
+    notes = [f"{what}: {count:,}" for what, count in counts.items() if count]
+    padded = sparse.vstack([matrix, sparse.csr_array((1, matrix.shape[1]))], format="csr")
+    joined = feature_matrix(padded[rows])  # −1 picks the row of zeros
+    return replace(graph, features=joined, notes=(*graph.notes, *features.notes, *notes))
+
+
+def _rows_of(graph: Dataset, ids: list[str] | None, count: int, origin: str) -> np.ndarray:
+    """Each node's row, or −1."""
+    if ids is None:
+        # Rows without ids are numbered from 0, or from 1 if the graph's numbers show that.
+        nodes = set(graph.ids)
+        first = 1 if "0" not in nodes and str(count) in nodes else 0
+        ids = [str(row + first) for row in range(count)]
+        if not nodes <= set(ids):
+            raise InputError(
+                f"{origin} has {count:,} rows without ids, and the graph has a node "
+                f"{min(nodes - set(ids))!r}. Give each row its node's id."
+            )
+    index = pd.Index(ids)
+    if index.has_duplicates:
+        raise InputError(f"{origin} lists node {index[index.duplicated()][0]!r} twice. Remove one.")
+    return index.get_indexer(pd.Index(graph.ids))

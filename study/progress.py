@@ -1,0 +1,81 @@
+"""What a user sees on standard error while a study runs."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from edgenoise.study.results.ledger import Record, leader
+from edgenoise.study.results.wording import figure, settings_text
+from edgenoise.study.search.planner import Planner
+
+REFRESH_SECONDS = 0.2
+LINE_SECONDS = 5.0  # between lines where there is no terminal to redraw
+
+
+class Display:
+    def __init__(self, *, shown: bool) -> None:
+        self._console = Console(stderr=True, quiet=not shown, highlight=False, markup=False)
+
+    def say(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True, emoji=False)
+
+    @contextmanager
+    def following(self, planner: Planner) -> Iterator[None]:
+        is_live = self._console.is_terminal or self._console.is_jupyter
+        text = TextColumn("{task.description}", markup=False)
+        bar = Progress(
+            TimeElapsedColumn(),
+            BarColumn(20),
+            text,
+            console=self._console,
+            transient=True,
+            disable=not is_live,
+        )
+        task, status = bar.add_task("starting", total=None), _Status(planner)
+        period = REFRESH_SECONDS if is_live else LINE_SECONDS
+        shown_at = -period
+
+        def refresh() -> None:
+            nonlocal shown_at
+            if time.monotonic() - shown_at >= period:
+                shown_at = time.monotonic()
+                done, total, line = status.now()
+                bar.update(task, completed=done, total=total, description=line)
+                if not is_live:
+                    self.say(line)
+
+        planner.on_change = refresh
+        with bar:
+            yield
+
+
+class _Status:
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._first: tuple[float, float] | None = None  # time and work, once workers have started
+
+    def now(self) -> tuple[float, float, str]:
+        """Work done, all work, and a line about it. Work is counted in seeds' iterations."""
+        records = list(self._planner.ledger.trials.values())
+        done = sum(_work(r, r.iteration) if r.status == "running" else _work(r) for r in records)
+        total = sum(map(_work, records)) + self._planner.work_to_start()
+        ended = sum(record.status != "running" for record in records)
+        parts = [f"{ended}/{ended + self._planner.trials_left()} trials"]
+        if failed := sum(record.status == "failed" for record in records):
+            parts.append(f"{failed} failed")
+        since, before = self._first = self._first or (time.monotonic(), done)
+        if done > before:
+            left = round((time.monotonic() - since) * (total - done) / (done - before))
+            parts.append(f"about {left // 60}:{left % 60:02} left")
+        if best := leader(self._planner.ledger.by_cell[records[-1].cell]):
+            varied = {k: best.config.get(k) for k in self._planner.plan.study.varied_keys}
+            parts.append(f"best val {best.metric} {figure(best.score)} {settings_text(varied)}")
+        return done, total, " · ".join(parts).strip()
+
+
+def _work(record: Record, iterations: int | None = None) -> int:
+    planned: int = record.config["train.iterations"]
+    return len(record.config["seeds"]) * (planned if iterations is None else iterations)

@@ -1,0 +1,37 @@
+"""Which trials stand for a cell. Validation scores from the search decide, and nothing else."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edgenoise.study.results.ledger import Record, leader
+
+
+class Standings(NamedTuple):
+    """Each is the confirmation of a search's leader where there is one, else the leader."""
+
+    winner: Record
+    noisy: Record | None
+    control: Record | None
+
+
+def finalists(records: Sequence[Record]) -> list[Record]:
+    """The best trial with noise and the best without."""
+    return [best for noisy in (True, False) if (best := leader(records, noisy=noisy))]
+
+
+def repeat_of(
+    source: Record, records: Sequence[Record], phase: str, seeds: Sequence[int]
+) -> Record | None:
+    wanted = (source.trial, phase, list(seeds))
+    return next((r for r in records if (r.source, r.phase, r.config["seeds"]) == wanted), None)
+
+
+def standings(records: Sequence[Record], confirmation_seeds: Sequence[int]) -> Standings | None:
+    if (best := leader(records)) is None:
+        return None
+    leaders = finalists(records)
+    repeats = [repeat_of(record, records, "confirm", confirmation_seeds) for record in leaders]
+    confirmed = [record for record in repeats if record and record.status == "complete"]
+    # Both or neither, since a difference is taken seed by seed.
+    arms = {r.noisy: r for r in (confirmed if len(confirmed) == len(leaders) else leaders)}
+    return Standings(arms[best.noisy], arms.get(True), arms.get(False))

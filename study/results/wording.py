@@ -1,0 +1,114 @@
+"""A summary in words, for the terminal."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from edgenoise.study.config.keys import flatten
+from edgenoise.study.results.summary import Summary
+
+SHOWN_METRICS = ("auc", "ap", "mrr", "hits@50", "charbonnier", "mse", "perturbed_mse")
+
+
+def figure(value: float, sign: str = "", like: float | None = None) -> str:
+    """Four decimals, or as many as give `like` three digits."""
+    size = abs(value if like is None else like)
+    decimals = max(4, 2 - math.floor(math.log10(size))) if size else 4
+    return f"{value:{sign}.{min(decimals, 12)}f}"
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    return " ".join(f"{k}={_value_text(v)}" for k, v in settings.items() if v is not None)
+
+
+def summary_text(summary: Summary) -> str:
+    cells = summary.get("cells", [summary])
+    blocks = ["\n".join(_cell_lines(cell)) for cell in cells]
+    if comparisons := summary.get("comparisons"):
+        lines = ["Paired differences on test, with Holm's correction:"]
+        for row in comparisons:
+            ours, theirs = (cells[row[side]] for side in ("cell", "against"))
+            axes = {k: v for k, v in theirs["axes"].items() if v != ours["axes"][k]}
+            p = f", p = {row['p_holm']:.2g}" if "p_holm" in row else ""
+            lines.append(f"  {settings_text(ours['axes'])} less {settings_text(axes)}")
+            lines.append(f"    {ours['metric']} {difference_text(row)}{p}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def difference_text(difference: Summary) -> str:
+    seeds, wide = difference["over_seeds"], difference["over_seeds_and_test"]
+    size = max(map(abs, seeds or [difference["mean"]]))
+    mean = figure(difference["mean"], "+", size)
+    if seeds is None:
+        return f"{mean} (one seed gives no interval)"
+    covers = {"seeds": seeds if seeds != wide else None, "seeds and test items": wide}
+    spans = [
+        f"{figure(ends[0], '+', size)} to {figure(ends[1], '+', size)} over {what}"
+        for what, ends in covers.items()
+        if ends
+    ]
+    return f"{mean} (95% interval {'; '.join(spans)})"
+
+
+def verdict(difference: Summary, goal: str) -> str:
+    """What the widest interval of a noise effect allows one to say."""
+    interval = difference["over_seeds_and_test"] or difference["over_seeds"]
+    if interval is None or interval[0] <= 0 <= interval[1]:
+        return "This study cannot tell whether noise helps."
+    return "Noise helps." if (interval[0] > 0) == (goal == "max") else "Noise hurts."
+
+
+def chosen_settings(figures: Summary) -> dict[str, Any]:
+    """The model, its noise, and whatever else was searched."""
+    config = flatten(figures["config"])
+    keys = ["model.name", "noise.schedule", "noise.rate", *figures["params"]]
+    chosen = {key: config.get(key) for key in keys if config.get(key) != "constant"}
+    return chosen | ({"noise.rate": "evolved"} if figures["evolved"] else {})
+
+
+def _cell_lines(cell: Summary) -> Iterator[str]:
+    if axes := cell.get("axes"):
+        yield f"[{settings_text(axes)}]"
+    if cell["config"] is None:
+        yield "No trial completed."
+        return
+    is_search = sum(cell["trials"].values()) > 1
+    label = f"Winner (trial {cell['search_trial']})" if is_search else "Model"
+    yield f"{label}: {settings_text(chosen_settings(cell))}"
+    if cell["model"]:
+        yield f"  {settings_text(cell['model'])}"
+    seeds = len(cell["config"]["seeds"])
+    yield f"Test, mean of {seeds} {'fresh ' * cell['confirmed']}seed{'s' * (seeds > 1)}:"
+    yield from _table(cell)
+    if effect := cell.get("noise_effect"):
+        yield f"Best with noise less best without, test {cell['metric']}: {difference_text(effect)}"
+        yield verdict(effect, cell["goal"])
+    if failed := cell["trials"].get("failed"):
+        yield f"{failed} failed: the causes are in trials.csv."
+
+
+def _table(cell: Summary) -> Iterator[str]:
+    models = {"model": cell}
+    if "control" in cell:
+        models = {"with noise": cell["noisy"], "without noise": cell["control"]}
+    metrics = [m for m in cell["test"] if m in SHOWN_METRICS or m == cell["metric"]]
+    rows = [["", *metrics]]
+    for name, figures in models.items():
+        means, ends = figures["test"], figures["test_intervals"]
+        spreads = {
+            m: f" ± {figure(ends[m][1] - means[m], like=means[m])}" if ends[m] else ""
+            for m in metrics
+        }
+        rows.append([name, *(figure(means[m]) + spreads[m] for m in metrics)])
+    for name, means in cell["baselines"].items():
+        rows.append([name, *(figure(means[m]) if m in means else "" for m in metrics)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_value_text, value))}]"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,172 @@
+"""The order of work in one cell: search, then confirm the best with noise and the best without."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import optuna
+
+from edgenoise.study.config.keys import Settings
+from edgenoise.study.config.resolve import resolve
+from edgenoise.study.config.study import Cell
+from edgenoise.study.data.dataset import Array
+from edgenoise.study.plan import Plan
+from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.results.ledger import Record
+from edgenoise.study.results.standings import finalists, repeat_of
+from edgenoise.study.search.population import Population, rate_at
+from edgenoise.study.search.sampling import Sampling
+from edgenoise.study.training.jobs import Job
+
+
+class CellSearch:
+    def __init__(self, cell: Cell, plan: Plan, folder: ResultFolder) -> None:
+        self._cell, self._plan, self._folder = cell, plan, folder
+        self._search, self._ledger = plan.study.search, folder.ledger
+        self._agenda = plan.study.agenda(cell)
+        self.records = self._ledger.by_cell[cell.index]
+        self._arms: dict[bool, Sampling] = {}
+        for control, space in ((False, cell.space), (True, cell.control)):
+            if space and cell.space.dimensions:
+                name = f"cell {cell.index}" + (" control" if control else "")
+                self._arms[control] = Sampling(name, space, self._search, cell.base.train)
+                self._arms[control].replay([r for r in self._searched() if r.control == control])
+        self._population = None
+        if self._search.evolves:
+            rate = cell.space.dimensions["noise.rate"]
+            self._population = Population(self._search, rate, cell.base.train)
+
+    @property
+    def optuna_studies(self) -> list[optuna.Study]:
+        return [arm.study for arm in self._arms.values()]
+
+    def trials_to_start(self) -> tuple[int, int]:
+        """For the search and for confirmation. The second is a guess until the search has ended."""
+        if not self._is_searching():
+            return 0, sum(1 for _ in self._unconfirmed())
+        finals = 1 + bool(self._cell.control) if self._plan.study.confirmation_seeds else 0
+        return max(len(self._agenda) - len(self._searched()), 0), finals
+
+    def work_to_start(self) -> int:
+        """In iterations of one seed."""
+        searches, finals = self.trials_to_start()
+        seeds = searches * len(self._cell.base.seeds) + finals * self._search.confirm
+        return seeds * self._cell.base.train.iterations
+
+    def is_finished(self) -> bool:
+        running = any(record.status == "running" for record in self.records)
+        return not running and not any(self.trials_to_start())
+
+    def next_job(self, busy: set[int]) -> Job | None:
+        """None while what is left depends on the `busy` trials."""
+        self._evolve_if_due()
+        for record in self.records:
+            if record.status == "running" and not record.paused and record.trial not in busy:
+                return self._job(record)
+        if (position := len(self._searched())) < len(self._agenda):
+            return self._job(self._start_search(position))
+        if not self._is_searching():
+            for source in self._unconfirmed():
+                return self._job(self._start_confirmation(source))
+        return None
+
+    def should_stop(self, record: Record) -> bool:
+        arm = self._arm_of(record)
+        return arm is not None and arm.should_stop(record, record.iteration)
+
+    def close(self, record: Record) -> None:
+        if arm := self._arm_of(record):
+            arm.tell(record)
+
+    def models_to_keep(self) -> list[Record]:
+        leaders = finalists(self.records)
+        sources = {record.trial for record in leaders}
+        return leaders + [record for record in self.records if record.source in sources]
+
+    def _arm_of(self, record: Record) -> Sampling | None:
+        return self._arms.get(record.control) if record.phase == "search" else None
+
+    def _searched(self) -> list[Record]:
+        return [record for record in self.records if record.phase == "search"]
+
+    def _is_searching(self) -> bool:
+        searched = self._searched()
+        return len(searched) < len(self._agenda) or any(r.status == "running" for r in searched)
+
+    def _unconfirmed(self) -> Iterator[Record]:
+        if seeds := self._plan.study.confirmation_seeds:
+            for source in finalists(self.records):
+                if not repeat_of(source, self.records, "confirm", seeds):
+                    yield source
+
+    def _evolve_if_due(self) -> None:
+        if self._population is None or len(self._searched()) < len(self._agenda):
+            return
+        members = [record for record in self._searched() if not record.control]
+        alive = [record for record in members if record.status == "running"]
+        if alive and all(record.paused for record in alive):
+            heirs = self._population.evolve(alive, members)
+            self._ledger.append("evolved", iteration=alive[0].iteration, members=heirs)
+
+    def _start_search(self, position: int) -> Record:
+        control, params = self._agenda[position]
+        if self._population and not control:
+            rate = self._population.first_rate(position - 1, len(self._agenda) - 1)
+            params = {"noise.rate": rate}
+        space = self._cell.control if control and self._cell.control else self._cell.space
+        if control in self._arms:
+            params = self._arms[control].ask(len(self._ledger.trials), params)
+        settings = space.fixed | (params or {})
+        return self._start(settings, phase="search", control=control, params=params)
+
+    def _start_confirmation(self, source: Record) -> Record:
+        return self._start(
+            source.config | {"seeds": self._plan.study.confirmation_seeds},
+            phase="confirm",
+            control=not source.noisy and self._cell.control is not None,
+            params=source.params,
+            source=source.trial,
+        )
+
+    def _start(self, settings: Settings, **fields: Any) -> Record:
+        config = resolve(settings).for_graph(self._plan.dataset(self._cell).nodes)
+        trial = len(self._ledger.trials)
+        self._ledger.append(
+            "started",
+            trial=trial,
+            cell=self._cell.index,
+            noisy=config.noise.is_on,
+            evolves=self._search.evolves and not fields["control"],
+            goal="max" if config.train.SIGN > 0 else "min",
+            config=config.settings(),
+            **fields,
+        )
+        return self._ledger.trials[trial]
+
+    def _job(self, record: Record) -> Job:
+        config = resolve(record.config)
+        is_search = record.phase == "search" and bool(self._arms)
+        shape = (config.train.iterations, len(config.seeds))
+        rates, until = self._plan.given_rates(config), None
+        if self._population and record.evolves and is_search:
+            reached = record.checkpoint[1] if record.checkpoint else 0
+            rates = np.full(shape, rate_at(record, reached))
+            until = (reached // self._population.interval + 1) * self._population.interval
+        elif record.evolves and record.source is not None:
+            rates = self._evolved_rates(self._ledger.trials[record.source], shape)
+        return Job(
+            record.trial,
+            config,
+            self._plan.dataset(self._cell).digest,
+            state=self._folder.state(record),
+            rates=rates,
+            until=until,
+            watched=is_search and self._search.scheduler == "asha",
+            final=not is_search or not self._plan.study.confirmation_seeds,
+        )
+
+    def _evolved_rates(self, source: Record, shape: tuple[int, int]) -> Array:
+        """The schedule that a member's weights went through. After an early stop, its last rate."""
+        with np.load(self._folder.model_path(source)) as saved:
+            rates: Array = saved["rates"][:, :1]
+        return np.pad(rates, [(0, shape[0] - len(rates)), (0, shape[1] - 1)], mode="edge")

@@ -1,0 +1,63 @@
+"""Connecting to a Ray cluster, or starting a private one that reaches nothing but loopback."""
+
+import logging
+import os
+import secrets
+import site
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+from edgenoise.study.errors import InputError
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[bool]:
+    """Yields whether the cluster is a private one. A connection that the user made is kept."""
+    if ray.is_initialized():
+        yield False
+        return
+    with ExitStack() as stack:
+        if address is None:
+            _start_private(stack)
+        else:
+            _join(address, stack)
+        yield address is None
+
+
+def _join(address: str, stack: ExitStack) -> None:
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except ConnectionError:
+        raise InputError(
+            f"no Ray cluster answers at {address}. Check --address, or leave it out to run here."
+        ) from None
+
+
+def _start_private(stack: ExitStack) -> None:
+    home = Path(stack.enter_context(TemporaryDirectory(prefix="edgenoise-")))
+    # Ray asks the metadata services of three clouds where it runs, whatever its usage settings,
+    # unless it finds this file in its home. So its processes get a home of their own.
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    for_ray = {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this means loopback only
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would write one to the home
+    }
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    stack.enter_context(patch.dict(os.environ, {"RAY_AUTH_TOKEN": for_ray["RAY_AUTH_TOKEN"]}))
+    forget_token = AuthenticationTokenLoader.instance().reset_cache
+    forget_token()
+    stack.callback(forget_token)
+    stack.callback(ray.shutdown, wait_for_processes=True)
+    with patch.dict(os.environ, for_ray):
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)

@@ -1,0 +1,121 @@
+"""Hands out jobs and writes down their reports. It knows nothing of where they run."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from edgenoise.study.config.resolve import resolve
+from edgenoise.study.files import replace_file
+from edgenoise.study.plan import Plan
+from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.results.ledger import Record, Status
+from edgenoise.study.search.cells import CellSearch
+from edgenoise.study.training.jobs import Job, Report
+from edgenoise.study.training.tasks import facts
+
+OPTUNA_FILE = "optuna.log"
+ATTEMPTS = 4  # a trial that loses this many workers without progress is what kills them
+
+
+class Planner:
+    def __init__(self, plan: Plan, folder: ResultFolder) -> None:
+        self.plan, self.ledger, self._folder = plan, folder.ledger, folder
+        self.on_change: Callable[[], None] = lambda: None
+        self._cells = [CellSearch(cell, plan, folder) for cell in plan.study.cells]
+        self._open = [cell for cell in self._cells if not cell.is_finished()]
+        self._busy: set[int] = set()
+        self._losses: Counter[int] = Counter()
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._open
+
+    def trials_left(self) -> int:
+        running = sum(r.status == "running" for cell in self._open for r in cell.records)
+        return running + sum(sum(cell.trials_to_start()) for cell in self._open)
+
+    def work_to_start(self) -> int:
+        return sum(cell.work_to_start() for cell in self._open)
+
+    def next_job(self) -> Job | None:
+        """None while the rest depends on running jobs."""
+        for cell in self._open:
+            if job := cell.next_job(self._busy):
+                self._busy.add(job.trial)
+                return job
+        return None
+
+    def receive(self, trial: int, report: Report) -> bool:
+        """Record a report, and say whether the job should go on."""
+        record = self.ledger.trials[trial]
+        cell, should_stop = self._cells[record.cell], False
+        for evaluation in report.evaluations:
+            seconds = round(report.seconds / len(report.evaluations), 6)
+            self.ledger.append("evaluated", trial=trial, seconds=seconds, **evaluation)
+            should_stop = cell.should_stop(record)
+        if report.error:
+            self._finish(record, "failed", error=report.error)
+        elif report.conclusion:
+            self._complete(record, report)
+        elif should_stop:
+            self._finish(record, "pruned", selected=report.selected)
+        elif report.state:
+            self._folder.store_state(record, report.iteration, report.state)
+            self.ledger.append(
+                "saved", trial=trial, iteration=report.iteration, paused=report.paused
+            )
+            self._folder.discard_checkpoints(record.cell, cell.models_to_keep())
+            self._losses.pop(trial, None)
+        if report.ends_job or should_stop:
+            self._busy.remove(trial)
+        self.on_change()
+        return trial in self._busy
+
+    def lose(self, trial: int, cause: str) -> None:
+        """The job's worker is gone. The trial is offered again, from its last checkpoint."""
+        self._losses[trial] += 1
+        self._busy.remove(trial)
+        if self._losses[trial] >= ATTEMPTS:
+            error = f"its worker died {ATTEMPTS} times, perhaps for lack of memory: {cause}"
+            self._finish(self.ledger.trials[trial], "failed", error=error)
+
+    def write_optuna_storage(self) -> None:
+        if studies := [study for cell in self._cells for study in cell.optuna_studies]:
+            partial = self._folder.path / f".{OPTUNA_FILE}.partial"
+            partial.write_bytes(b"")
+            storage = JournalStorage(JournalFileBackend(str(partial), _NoLock()))
+            for study in studies:
+                name, direction = study.study_name, study.direction
+                copy = optuna.create_study(storage=storage, study_name=name, direction=direction)
+                copy.add_trials(study.get_trials(deepcopy=False))
+            partial.replace(self._folder.path / OPTUNA_FILE)
+
+    def _complete(self, record: Record, report: Report) -> None:
+        assert report.model is not None
+        assert report.conclusion is not None
+        # The model goes to disk first, so that the ledger never names a winner that has none.
+        replace_file(self._folder.model_path(record), report.model)
+        dataset = self.plan.dataset(self.plan.study.cells[record.cell])
+        details = report.conclusion | {"facts": facts(resolve(record.config), dataset)}
+        self._finish(record, "complete", selected=report.selected, **details)
+
+    def _finish(self, record: Record, status: Status, **details: Any) -> None:
+        self.ledger.append("finished", trial=record.trial, status=status, **details)
+        cell = self._cells[record.cell]
+        cell.close(record)
+        self._folder.discard_checkpoints(record.cell, cell.models_to_keep())
+        if cell.is_finished():
+            self._open.remove(cell)
+
+
+class _NoLock(optuna.storages.journal._file.BaseJournalFileLock):
+    """The folder is locked already, and Optuna's lock file would outlive a killed process."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
