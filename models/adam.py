@@ -27,7 +27,9 @@ class Adam(nn.Module):
             self.register_buffer(f"{name}{index}", tensor)
         return tensors
 
-    def descend(self, outputs: Sequence[Tensor], slopes: Sequence[Tensor | None]) -> None:
+    def descend(
+        self, outputs: Sequence[Tensor], slopes: Sequence[Tensor | None], lr_scale: float = 1.0
+    ) -> None:
         """One step, given the loss's gradient at each output. A scalar output takes None."""
         gradients = torch.autograd.grad(outputs, self.targets, slopes)  # type: ignore[arg-type]
         with torch.no_grad():
@@ -42,7 +44,7 @@ class Adam(nn.Module):
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
-                lr=self._lr,
+                lr=self._lr * lr_scale,
                 weight_decay=self._weight_decay,
                 eps=1e-8,
                 maximize=False,

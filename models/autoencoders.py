@@ -14,6 +14,7 @@ from edgenoise.models.adam import Adam
 from edgenoise.models.encoders import Encoding, GcnEncoder
 from edgenoise.models.features import Features
 from edgenoise.models.losses import PairSum, ReconstructionLoss
+from edgenoise.models.perceptron import Perceptron
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 
@@ -58,20 +59,12 @@ class Autoencoder(nn.Module):
             self.optimiser.descend([z, penalty.sum()], [slope, None])
 
 
-class Discriminator(nn.Module):
+class Discriminator(Perceptron):
     """Tells draws from the prior (logit above 0) from codes."""
 
     def __init__(self, latent: int, draws: Draws) -> None:
-        super().__init__()
         shapes = enumerate(pairwise((latent, *DISCRIMINATOR_WIDTHS)))
-        self.weights = nn.ParameterList(0.01 * draws.fork(i).normal(*shape) for i, shape in shapes)
-        self.biases = nn.ParameterList(w.new_zeros(len(w), 1, w.size(2)) for w in self.weights)
-
-    def forward(self, z: Tensor) -> Tensor:
-        """(seeds, nodes) logits."""
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            z = bias.baddbmm(z.relu() if layer else z, weight)
-        return z.squeeze(2)
+        super().__init__(0.01 * draws.fork(i).normal(*shape) for i, shape in shapes)
 
     def cross_entropy(self, z: Tensor, *, real: bool) -> Tensor:
         """The mean over nodes, summed over seeds."""

@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -40,15 +39,11 @@ class DenseFeatures:
 
 class SparseFeatures:
     def __init__(self, matrix: csr_array, seeds: int, device: torch.device | str) -> None:
-        nodes, self.width = matrix.shape
-        entries = matrix.tocoo()
-        rows, columns = (torch.as_tensor(i.astype(np.int64), device=device) for i in entries.coords)
-        values = torch.tensor(entries.data, device=device).repeat(seeds, 1)
-        self._matrix = SparseBlocks.of(rows, columns, values, (nodes, self.width))
-        order = self._by_column = columns.argsort(stable=True)
-        self._transpose = SparseBlocks.of(
-            columns[order], rows[order], values[:, order], (self.width, nodes)
-        )
+        self.width = matrix.shape[1]
+        like = torch.tensor(matrix.data[:0], device=device)
+        self._matrix = SparseBlocks.repeating(matrix, seeds, like)
+        self._transpose = SparseBlocks.repeating(csr_array(matrix.T), seeds, like)
+        self._by_column = torch.tensor(matrix.indices.argsort(kind="stable"), device=device)
 
     def project(self, weight: Tensor, dropout: float, draws: Draws) -> Tensor:
         matrix, transpose = self._matrix, self._transpose

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from edgenoise.noise.draws import sort_rows
 from edgenoise.noise.pairs import pack, unpack
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=r"edgenoise\.")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class SparseBlocks:
         offsets = rows.new_zeros(seeds * height + 1)
         offsets[1:].scatter_add_(0, rows, rows.new_ones(1).expand_as(rows))
         return cls(rows, columns, offsets.cumsum_(0), values)
+
+    @classmethod
+    def repeating(cls, matrix: csr_array, seeds: int, like: Tensor) -> Self:
+        """The same block for every seed, with the device and precision of `like`."""
+        entries = matrix.tocoo()
+        rows, columns = (
+            torch.tensor(places, device=like.device).long() for places in entries.coords
+        )
+        return cls.of(rows, columns, like.new_tensor(entries.data).repeat(seeds, 1), matrix.shape)
 
     def with_values(self, values: Tensor) -> Self:
         return replace(self, values=values)

@@ -89,7 +89,10 @@ def _record_launch(plan: Plan, folder: ResultFolder) -> None:
         study_id=launches[0]["study_id"] if launches else secrets.token_hex(4),
         identity=plan.identity(),
         sources={source_key(data): digest for data, digest in plan.sources.items()},
-        datasets={digest: dataset.counts() for digest, dataset in plan.datasets.items()},
+        datasets={
+            digest: dataset.counts() | {"hash": digest, "notes": dataset.notes}
+            for digest, dataset in plan.datasets.items()
+        },
         cells=[{"axes": cell.axes, "data": plan.dataset(cell).digest} for cell in study.cells],
         varied_keys=study.varied_keys,
         confirmation_seeds=study.confirmation_seeds,

@@ -22,7 +22,7 @@ from edgenoise.study.data.loading import load_dataset, missing_sources
 from edgenoise.study.errors import InputError
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.schedule_files import rates_from, read_schedule
-from edgenoise.study.training.tasks import prepared
+from edgenoise.study.training.tasks import facts
 
 
 class Plan:
@@ -38,12 +38,11 @@ class Plan:
             self.sources[data] = dataset.digest
             self.datasets[dataset.digest] = dataset
         self._tables: dict[str, set[str]] = {}  # the digests of each given schedule's rates
-        configs: dict[str, list[TrialConfig]] = {digest: [] for digest in self.datasets}
-        for cell in self.study.cells:
-            for config in cell.corners:
-                check_feasible(self._with_known_limits(config), self.dataset(cell))
-                configs[self.dataset(cell).digest].append(config)
-        self.datasets = {key: prepared(self.datasets[key], each) for key, each in configs.items()}
+        corners = [(c, self.dataset(cell)) for cell in self.study.cells for c in cell.corners]
+        for config, dataset in corners:
+            check_feasible(self._with_known_limits(config), dataset)
+        for config, dataset in corners:
+            facts(config, dataset)  # works out hierarchies and bases once, for all workers
 
     def dataset(self, cell: Cell) -> Dataset:
         return self.datasets[self.sources[cell.base.data]]

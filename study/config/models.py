@@ -1,6 +1,7 @@
 """The schema for each value of `model.name`."""
 
 from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig
+from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import TrialConfig
 
 MODELS: dict[str, type[TrialConfig]] = {
@@ -8,4 +9,5 @@ MODELS: dict[str, type[TrialConfig]] = {
     "vgae": GaeConfig,
     "arge": ArgeConfig,
     "arvge": ArvgeConfig,
+    "graph_cae": CaeConfig,
 }

@@ -9,13 +9,20 @@ from pydantic.fields import FieldInfo
 from edgenoise.study.config.keys import nest, unknown_name, validated
 from edgenoise.study.config.models import MODELS
 from edgenoise.study.config.noise import unread_keys
-from edgenoise.study.config.trial import TrialConfig
+from edgenoise.study.config.trial import SIGNAL_SETS, TrialConfig
 
 SECTIONS = ("data", "model", "noise", "train", "split")
 
 
 def model_named(settings: Mapping[str, Any]) -> str:
-    name = str(settings.get("model.name", "gae")).lower().replace("-", "_")
+    has_signals = (
+        "data.signals" in settings or str(settings.get("data.name")).lower() in SIGNAL_SETS
+    )
+    name = (
+        str(settings.get("model.name", "graph_cae" if has_signals else "gae"))
+        .lower()
+        .replace("-", "_")
+    )
     if name not in MODELS:
         raise unknown_name("model", name, MODELS, " in model.name")
     return name

@@ -210,7 +210,10 @@ def _axis(key: str, values: Any) -> list[Any]:
 
 
 def _dimension(key: str, given: Any) -> Dimension:
-    if not key.startswith(("model.", "noise.", "train.")) or key == "train.metric":
+    if not key.startswith(("model.", "noise.", "train.")) or key in (
+        "train.metric",
+        "train.test_noise",
+    ):
         raise InputError(f"{key} cannot be searched, only compared. Move it to compare.")
     dimension = validated(Dimension, given, f"{SPACE}{key}.")
     for parent in dimension.when:

@@ -9,27 +9,35 @@ from edgenoise.study.config.noise import Noise, unread_keys
 
 MAX_SEEDS = 1_000
 MAX_ITERATIONS = 1_000_000
+SIGNAL_SETS = ("mnist", "digits")
 
 
 class Data(Section):
-    name: Annotated[Literal["cora", "citeseer", "pubmed", "citations"] | None, AnyCase] = Field(
-        None, description="A named data set. `citations` is generated and needs no network."
-    )
+    name: Annotated[
+        Literal["cora", "citeseer", "pubmed", "citations", "mnist", "digits"] | None, AnyCase
+    ] = Field(None, description="A named data set. `citations` and `digits` need no network.")
     edges: str | None = Field(None, description="An edge list.")
     features: str | None = Field(None, description="Node features for `data.edges`.")
+    signals: str | None = Field(None, description="Readings: rows are samples, columns are nodes.")
     header: bool | None = Field(
         None, description="Whether the edge list starts with column names. Detected if unset."
     )
 
-    FILES: ClassVar = ("edges", "features")
+    FILES: ClassVar = ("edges", "features", "signals")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.name is None) == (self.edges is None):
             raise ValueError("set either data.name (such as cora) or data.edges (a file).")
-        if self.name and self.features:
-            raise ValueError("data.features goes with data.edges, not with data.name.")
+        if self.name and (self.features or self.signals):
+            raise ValueError("data.features and data.signals go with data.edges, not data.name.")
+        if self.features and self.signals:
+            raise ValueError("the Graph-CAE reads no node features. Remove data.features.")
         return self
+
+    @property
+    def has_signals(self) -> bool:
+        return self.signals is not None or self.name in SIGNAL_SETS
 
 
 class Model(Section):
@@ -91,6 +99,14 @@ class TrialConfig(Section):
         if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS:
             raise ValueError(f"give a number from 1 to {MAX_SEEDS:,}, or a list without repeats.")
         return seeds
+
+    @model_validator(mode="after")
+    def _model_suits_data(self) -> Self:
+        if self.TASK == "signals" and not self.data.has_signals:
+            raise ValueError("graph_cae needs signals. Set data.signals, or data.name=mnist.")
+        if self.TASK == "links" and self.data.has_signals:
+            raise ValueError(f"{self.model.name} reads no signals. Set model.name=graph_cae.")
+        return self
 
     def settings(self) -> Settings:
         """The keys that this trial reads."""

@@ -27,5 +27,5 @@ def citations() -> Dataset:
     word_odds = 0.15 * topic_words[topic] + 0.25 * field_words[field] + 0.6 / VOCABULARY
     words = random.random_sample(word_odds.shape) < WORDS_PER_PAPER * word_odds
     note = "a generated, citation-like graph: its scores say nothing about real data"
-    edges, _ = simple_edges(*np.array(links).T)
+    edges, _, _ = simple_edges(*np.array(links).T)
     return Dataset(numbered(PAPERS), edges, feature_matrix(words), notes=(note,))

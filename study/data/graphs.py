@@ -41,5 +41,5 @@ class ListedGraph:
         return cls(numbered(entries.shape[0]), entries.row[linked], entries.col[linked])
 
     def simplified(self) -> Dataset:
-        edges, notes = simple_edges(self.sources, self.targets)
+        edges, _, notes = simple_edges(self.sources, self.targets)
         return Dataset(self.ids, edges, notes=(*self.notes, *notes))

@@ -4,14 +4,42 @@ import math
 
 from edgenoise.noise.rates import share_of
 from edgenoise.study.config.links import GaeConfig
-from edgenoise.study.config.trial import TrialConfig
-from edgenoise.study.data.dataset import Dataset
+from edgenoise.study.config.signals import CaeConfig
+from edgenoise.study.config.trial import Split, TrialConfig
+from edgenoise.study.data.dataset import Dataset, Signals
 from edgenoise.study.errors import InputError
+
+SPECTRAL_MAX_NODES = 5_000  # a basis then takes 100 MB, and seconds to compute
 
 
 def check_feasible(config: TrialConfig, dataset: Dataset) -> None:
     if isinstance(config, GaeConfig):
         _check_links(config, dataset)
+    elif isinstance(config, CaeConfig):
+        _check_signals(config, dataset)
+
+
+def held_out_samples(signals: Signals, split: Split) -> tuple[int, int]:
+    """How many samples are for validation, and how many for the test."""
+    samples = len(signals.values) - signals.own_test
+    return share_of(samples, split.val), signals.own_test or share_of(samples, split.test)
+
+
+def _check_signals(config: CaeConfig, dataset: Dataset) -> None:
+    assert dataset.signals is not None
+    if config.model.convolution == "spectral" and dataset.nodes > SPECTRAL_MAX_NODES:
+        raise InputError(
+            f"spectral filters take up to {SPECTRAL_MAX_NODES:,} nodes, and this graph has "
+            f"{dataset.nodes:,}. Set model.convolution=chebyshev, which needs no eigenbasis."
+        )
+    if dataset.edge_count == 0:
+        raise InputError("the graph has no edges. Check data.edges.")
+    if min(held_out_samples(dataset.signals, config.split)) == 0:
+        raise InputError(
+            f"{len(dataset.signals.values):,} samples are too few to hold out some for validation "
+            "and some for the test. Raise split.val and split.test, or add samples."
+        )
+    _check_room_for_noise(config, dataset.nodes, dataset.edge_count)
 
 
 def _check_links(config: GaeConfig, dataset: Dataset) -> None:

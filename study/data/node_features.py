@@ -51,7 +51,7 @@ def read_musae(path: Path) -> ListedFeatures:
     )
 
 
-def with_features(graph: Dataset, features: ListedFeatures, origin: str) -> Dataset:
+def with_features(graph: Dataset, counted_notes, features: ListedFeatures, origin: str) -> Dataset:
     matrix = feature_matrix(features.matrix)
     if matrix.ndim != 2 or not np.isfinite(matrix.data).all():
         raise InputError(f"{origin} needs a row of finite numbers for each node.")
@@ -62,11 +62,12 @@ def with_features(graph: Dataset, features: ListedFeatures, origin: str) -> Data
             f"{origin} describes {found.sum():,} of the graph's {graph.nodes:,} nodes. It has no "
             f"row for {graph.ids[found.argmin()]!r}, for one. Use the same ids in both files."
         )
-    counts = {
-        "nodes without features, given zeros": (~found).sum(),
-        "feature rows of unknown nodes dropped": matrix.shape[0] - found.sum(),
-    }
-    notes = [f"{what}: {count:,}" for what, count in counts.items() if count]
+    notes = counted_notes(
+        {
+            "nodes without features, given zeros": (~found).sum(),
+            "feature rows of unknown nodes dropped": matrix.shape[0] - found.sum(),
+        }
+    )
     padded = sparse.vstack([matrix, sparse.csr_array((1, matrix.shape[1]))], format="csr")
     joined = feature_matrix(padded[rows])  # −1 picks the row of zeros
     return replace(graph, features=joined, notes=(*graph.notes, *features.notes, *notes))

@@ -72,7 +72,7 @@ class Runs:
             run = self._open(event)
         run.define_metric("*", step_metric="iteration")
         self._live[event["trial"]] = run
-        self._logged[event["trial"]] = run.starting_step - 1
+        self._logged[event["trial"]] = run.step - 1
         self.project_url = run.project_url if self.online else self.project_url
 
     def _open(self, event: Event) -> Any:

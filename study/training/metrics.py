@@ -29,6 +29,15 @@ def link_metrics(scores: Array) -> Metrics:
     }
 
 
+def signal_metrics(sums: Array) -> Metrics:
+    """From (rows, samples): readings present, then the sum of each kind of error over them."""
+    present, *errors = sums.sum(1)
+    names = ("charbonnier", "mse", "perturbed_mse")
+    return {
+        name: float(total / max(present, 1)) for name, total in zip(names, errors, strict=False)
+    }
+
+
 def mean_metrics(each: Iterable[Metrics]) -> Metrics:
     rows = list(each)
     return {name: fmean(row[name] for row in rows) for name in rows[0]}

@@ -1,0 +1,83 @@
+"""The graph convolutional autoencoder of Kenning, Xie, Edwards and Deng, for signals on a graph.
+
+Signals are (seeds, nodes, batch, channels), so that a transform over nodes is one matrix product.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from edgenoise.models.domain import Level
+from edgenoise.models.perceptron import Perceptron
+from edgenoise.noise.draws import Draws
+
+CHARBONNIER_EPSILON = 1e-3
+
+
+def charbonnier(errors: Tensor) -> Tensor:
+    return (errors.square() + CHARBONNIER_EPSILON**2).sqrt()
+
+
+class GraphCae(nn.Module):
+    """A convolution block and a pool for each level, then the mirror image.
+
+    Without `dense_widths` the code is the last pooled map, as in the paper. With them, dense layers
+    narrow that map to `dense_widths[-1]` values and widen it again.
+    """
+
+    def __init__(
+        self,
+        channels: Sequence[int],
+        draws: Draws,
+        *,
+        units: int,
+        tracked_weights: int,
+        gain: float,
+        coarsest_nodes: int,
+        dense_widths: Sequence[int] = (),
+    ) -> None:
+        """`channels` are the signal's, then each block's. `gain` scales the initial filters."""
+        super().__init__()
+
+        def block(widths: list[int], draws: Draws) -> nn.ParameterList:
+            return nn.ParameterList(
+                draws.fork(unit).normal(tracked_weights, inputs, outputs) * (gain / inputs**0.5)
+                for unit, (inputs, outputs) in enumerate(pairwise(widths))
+            )
+
+        blocks = list(enumerate([outer, *[inner] * units] for outer, inner in pairwise(channels)))
+        self.encoder = nn.ModuleList(block(w, draws.fork(f"encoder{i}")) for i, w in blocks)
+        self.decoder = nn.ModuleList(block(w[::-1], draws.fork(f"decoder{i}")) for i, w in blocks)
+        self._map_shape = (coarsest_nodes, channels[-1])
+        widths = [math.prod(self._map_shape), *dense_widths]
+        self.narrow = Perceptron.lecun(widths, draws.fork("narrow"))
+        self.widen = Perceptron.lecun(widths[::-1], draws.fork("widen"))
+
+    def forward(
+        self, signals: Tensor, levels: Sequence[Level], dropout: float, draws: Draws
+    ) -> Tensor:
+        return self.decode(self.encode(signals, levels, dropout, draws), levels)
+
+    def encode(
+        self, signals: Tensor, levels: Sequence[Level], dropout: float, draws: Draws
+    ) -> Tensor:
+        """(seeds, batch, code size). Dropout falls on the last pooled map."""
+        for block, (filters, pooling) in zip(self.encoder, levels, strict=True):
+            for theta in block.parameters():
+                signals = torch.relu(filters.convolve(signals, theta))
+            signals = pooling.pool(signals)
+        if dropout:
+            signals = signals * draws.dropout_mask(dropout, *signals.shape[1:])
+        return self.narrow.forward(signals.transpose(1, 2).flatten(2))
+
+    def decode(self, codes: Tensor, levels: Sequence[Level]) -> Tensor:
+        signals = self.widen.forward(codes).unflatten(2, self._map_shape).transpose(1, 2)
+        is_first = not self.widen.weights  # the pooled map is rectified already
+        for block, (filters, _) in zip(self.decoder[::-1], levels[::-1], strict=True):
+            for unit, theta in enumerate(block.parameters()):
+                convolve = filters.convolve if unit else filters.unpool_and_convolve
+                signals, is_first = convolve(signals if is_first else signals.relu(), theta), False
+        return signals

@@ -1,0 +1,74 @@
+"""The settings of the Graph-CAE. The defaults are the paper's."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from edgenoise.study.config.keys import AnyCase, Count, Fraction, Positive
+from edgenoise.study.config.trial import MAX_ITERATIONS, Model, Split, Training, TrialConfig
+
+
+class Cae(Model):
+    convolution: Annotated[Literal["spectral", "chebyshev"], AnyCase] = Field(
+        "spectral", description="Filters in the Laplacian's eigenbasis, or polynomials of it."
+    )
+    tracked_weights: int = Field(
+        10, ge=2, le=1000, description="A filter's parameters: spline knots, or Chebyshev terms."
+    )
+    filters1: Count = Field(10, description="Channels in the first block.")
+    filters2: Count = Field(20, description="Channels in each later block.")
+    units: Count = Field(1, le=100, description="Convolutions in a block.")
+    levels: Count = Field(2, le=20, description="Blocks in the encoder, each followed by a pool.")
+    coarsening: Annotated[
+        Literal["aggregation", "ruge_stuben", "smoothed_aggregation"], AnyCase
+    ] = Field("aggregation", description="The paper's weighted aggregation, or one of pyamg's.")
+    coarsening_factor: float = Field(0.05, ge=0, lt=1, description="The paper's β, or pyamg's θ.")
+    latent: Count | None = Field(None, description="The code's size. Unset, it is the pooled map.")
+    hidden: Count | None = Field(None, description="A dense layer on each side of the code.")
+    dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the last pooled map.")
+
+    @property
+    def channels(self) -> list[int]:
+        return [self.filters1, *[self.filters2] * (self.levels - 1)]
+
+    @model_validator(mode="after")
+    def _hidden_surrounds_a_code(self) -> Self:
+        if self.hidden and not self.latent:
+            raise ValueError("model.hidden lies on each side of a code. Set model.latent too.")
+        return self
+
+
+class SignalTraining(Training):
+    iterations: Count = Field(1000, le=MAX_ITERATIONS)
+    lr: Positive = 1e-3
+    eval_every: Count = 250
+    metric: Annotated[Literal["charbonnier", "mse", "perturbed_mse"], AnyCase] = "charbonnier"
+    loss: Annotated[Literal["charbonnier", "mse"], AnyCase] = Field(
+        "charbonnier", description="The error that training lowers."
+    )
+    batch_size: Count = Field(256, description="Samples in one iteration.")
+    lr_decay: bool = Field(False, description="Lower the learning rate to 0 along a cosine.")
+    test_noise: Fraction = Field(
+        0.2, description="The share of edges swapped in the graph that `perturbed_mse` is taken on."
+    )
+
+    SIGN: ClassVar = -1
+
+
+class SampleSplit(Split):
+    val: float = Field(0.1, gt=0, lt=1)
+    shuffle: bool = Field(False, description="Hold out random samples, not the last ones.")
+
+    @model_validator(mode="after")
+    def _resampling_shuffles(self) -> Self:
+        if self.resample and not self.shuffle:
+            raise ValueError("split.resample draws samples at random. Set split.shuffle=true too.")
+        return self
+
+
+class CaeConfig(TrialConfig):
+    model: Cae
+    train: SignalTraining
+    split: SampleSplit
+
+    TASK: ClassVar = "signals"

@@ -1,0 +1,59 @@
+"""Training, validation and test samples, and the scaling that the training samples fix."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgenoise.noise.draws import Draws
+from edgenoise.study.config.signals import SampleSplit
+from edgenoise.study.data.dataset import Array, Signals
+from edgenoise.study.data.limits import held_out_samples
+
+
+class Scaling(NamedTuple):
+    """The model sees (reading − centre) / spread, and 0 where a reading is missing."""
+
+    centre: Tensor  # (..., nodes, 1, channels): each node's mean
+    spread: Tensor  # (..., 1, 1, channels): one for all nodes, so that errors keep their weights
+
+    @classmethod
+    def fitted(cls, signals: Signals, rows: Array) -> Self:
+        _, nodes, channels = signals.values.shape
+        if not signals.standardise:
+            return cls(torch.zeros(nodes, 1, channels), torch.ones(1, 1, channels))
+        values = torch.from_numpy(signals.values[rows]).double() * signals.unit
+        overall = values.nanmean((0, 1)).nan_to_num()
+        centre = values.nanmean(0)
+        centre = torch.where(centre.isnan(), overall, centre)
+        spread = (values - centre).square().nanmean((0, 1)).sqrt()
+        spread = torch.where(spread > 0, spread, 1)
+        return cls(centre[:, None].float(), spread[None, None].float())
+
+    def inputs(self, readings: Tensor) -> Tensor:
+        return ((readings - self.centre) / self.spread).nan_to_num_(0)
+
+    def readings(self, outputs: Tensor) -> Tensor:
+        return outputs * self.spread + self.centre
+
+
+class SampleRows(NamedTuple):
+    """One seed's rows."""
+
+    train: Array
+    val: Array
+    test: Array
+
+
+def split_samples(signals: Signals, split: SampleSplit, seed: int) -> SampleRows:
+    """In row order, the test rows come last and the validation rows just before them."""
+    val, test = held_out_samples(signals, split)
+    rows = np.arange(len(signals.values))
+    if split.shuffle:
+        own = Draws.seeded([seed]).fork("split")
+        sealed = own if split.resample else Draws.seeded([split.seed]).fork("sealed")
+        if not signals.own_test:
+            rows = rows[sealed.fork("test").permutation(len(rows))[0].numpy()]
+        rows[:-test] = rows[own.fork("val").permutation(len(rows) - test)[0].numpy()]
+    return SampleRows(*map(np.sort, np.split(rows, [len(rows) - val - test, len(rows) - test])))

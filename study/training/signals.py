@@ -1,0 +1,215 @@
+"""Reconstructing signals on a graph with a Graph-CAE under edge noise."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edgenoise.models.adam import Adam
+from edgenoise.models.domain import Domain, Level
+from edgenoise.models.graph_cae import GraphCae, charbonnier
+from edgenoise.models.hierarchy import Hierarchy
+from edgenoise.noise.draws import Draws
+from edgenoise.noise.edges import EdgeNoise, edge_counts
+from edgenoise.noise.pairs import pack
+from edgenoise.study.config.signals import Cae, CaeConfig, SampleSplit
+from edgenoise.study.data.dataset import Array, Dataset
+from edgenoise.study.training.hierarchies import code_size, hierarchy_of
+from edgenoise.study.training.interface import Outcomes
+from edgenoise.study.training.metrics import signal_metrics
+from edgenoise.study.training.samples import SampleRows, Scaling, split_samples
+
+GAP_SAMPLES = 256
+
+
+class SignalTask:
+    metrics = staticmethod(signal_metrics)
+
+    def __init__(self, dataset: Dataset) -> None:
+        assert dataset.signals is not None
+        self._dataset, self._signals = dataset, dataset.signals
+        self._split = lru_cache(maxsize=64)(self._split_and_scale)
+        self._baselines = lru_cache(maxsize=64)(self._score_baselines)
+        self._values = lru_cache(lambda device: torch.tensor(self._signals.values, device=device))
+
+    def trainer(
+        self, config: CaeConfig, seeds: Sequence[int], device: torch.device
+    ) -> "SignalTrainer":
+        splits = [self._split(config.split, seed * config.split.shuffle) for seed in seeds]
+        readings = Readings(self._values(device), self._signals.unit, splits)
+        return SignalTrainer(config, self._dataset, readings, seeds)
+
+    def bytes_per_seed(self, config: CaeConfig) -> int:
+        model, nodes = config.model, self._dataset.nodes
+        terms = model.tracked_weights if model.convolution == "chebyshev" else 2
+        maps = nodes * config.train.batch_size * max(model.channels) * model.units * (terms + 4)
+        return 4 * (maps + (6 * nodes**2 if model.convolution == "spectral" else 0))
+
+    def baselines(self, config: CaeConfig, seed: int) -> dict[str, Array]:
+        size = code_size(self._dataset, config.model)
+        return self._baselines(config.split, seed * config.split.shuffle, size)
+
+    def _split_and_scale(self, split: SampleSplit, seed: int) -> tuple[SampleRows, Scaling]:
+        rows = split_samples(self._signals, split, seed)
+        return rows, Scaling.fitted(self._signals, rows.train)
+
+    def _score_baselines(self, split: SampleSplit, seed: int, size: int) -> dict[str, Array]:
+        """PCA with as many components as the code has values, and the training mean."""
+        from sklearn.decomposition import PCA
+
+        rows, scaling = self._split(split, seed)
+        readings = Readings(
+            self._values(torch.device("cpu")), self._signals.unit, [(rows, scaling)]
+        )
+        train, test = (readings.at(part)[0] for part in (readings.train, readings.test))
+        fitted, given = (
+            scaling.inputs(p).transpose(0, 1).flatten(1).numpy() for p in (train, test)
+        )
+        pca = PCA(min(size, *fitted.shape), random_state=0).fit(fitted)
+        guesses = {
+            "pca": pca.inverse_transform(pca.transform(given)),
+            "mean": np.broadcast_to(pca.mean_, given.shape),
+        }
+        shape = (len(given), len(test), -1)
+        outputs = {
+            name: torch.tensor(rows).view(shape).transpose(0, 1) for name, rows in guesses.items()
+        }
+        return {k: error_sums(test, scaling.readings(v)).numpy() for k, v in outputs.items()}
+
+
+class Readings:
+    """The samples on a device, with each seed's rows and scaling."""
+
+    def __init__(
+        self, values: Tensor, unit: float, splits: Sequence[tuple[SampleRows, Scaling]]
+    ) -> None:
+        self._values, self._unit, self.device = values, unit, values.device
+        rows, scalings = zip(*splits, strict=True)
+        self.train, self.val, self.test = (
+            torch.tensor(np.stack(part), device=self.device) for part in zip(*rows, strict=True)
+        )
+        parts = zip(*scalings, strict=True)
+        self.scaling = Scaling(*(torch.stack(part).to(self.device) for part in parts))
+
+    def at(self, rows: Tensor) -> Tensor:
+        """(seeds, nodes, batch, channels) in the data's units, from (seeds, batch) rows."""
+        return self._values[rows].transpose(1, 2).contiguous().float().mul_(self._unit)
+
+
+class SignalTrainer:
+    def __init__(
+        self, config: CaeConfig, dataset: Dataset, readings: Readings, seeds: Sequence[int]
+    ) -> None:
+        self._config, self._readings, device = config, readings, readings.device
+        self._draws = Draws.seeded(seeds, device)
+        self._hierarchy = hierarchy_of(dataset, config.model)
+        weights = np.ones(dataset.edge_count) if dataset.weights is None else dataset.weights
+        self._weights = torch.tensor(weights, dtype=torch.float32, device=device)
+        self._domain = Domain(self._hierarchy, len(seeds), like=self._weights)
+        edges = pack(*torch.tensor(dataset.edges, device=device)).repeat(len(seeds), 1)
+        self._noise = EdgeNoise(edges, dataset.nodes, config.noise.kind)
+        # The same for every configuration with this seed, whatever noise it trains with.
+        counts, capacity = edge_counts(edges, np.full(len(seeds), config.train.test_noise))
+        capacity = min(capacity, math.comb(dataset.nodes, 2) - dataset.edge_count)
+        swap, draws = EdgeNoise(edges, dataset.nodes), self._draws.fork("test graph")
+        self._damaged = self._levels(swap, draws, counts.clamp(max=capacity), capacity)
+        channels = dataset.counts()["channels"]
+        self.model = build_cae(config.model, channels, self._hierarchy, self._draws.fork("weights"))
+        self._optimiser = Adam(self.model.parameters(), config.train.lr, config.train.weight_decay)
+        self._state = nn.ModuleDict({"model": self.model, "optimiser": self._optimiser})
+
+    def advance(self, first_iteration: int, rates: Array) -> None:
+        counts, _ = edge_counts(self._noise.clean, rates)
+        for offset, count in enumerate(counts):
+            # An iteration's own capacity: without noise it then uses the stored bases.
+            self.step(
+                first_iteration + offset, count, edge_counts(self._noise.clean, rates[offset])[1]
+            )
+
+    def step(self, iteration: int, counts: Tensor, capacity: int) -> None:
+        train = self._config.train
+        decay = (1 + math.cos(math.pi * iteration / train.iterations)) / 2 if train.lr_decay else 1
+        self._optimiser.descend([self._loss(iteration, counts, capacity).sum()], [None], decay)
+
+    @torch.no_grad()
+    def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
+        losses = self._loss(iteration, *edge_counts(self._noise.clean, rates)).tolist()
+        return list(
+            map(Outcomes, losses, *map(self._score, (self._readings.val, self._readings.test)))
+        )
+
+    @torch.no_grad()
+    def fit(self) -> tuple[Array, Array]:
+        """Less the squared error of evenly spaced training samples, and of validation samples."""
+        parts = (self._readings.train, self._readings.val)
+        spaced = (rows[:, :: -(-rows.size(1) // GAP_SAMPLES)] for rows in parts)
+        seen, unseen = (self._errors(rows, self._domain.clean) for rows in spaced)
+        return -seen[:, 2] / seen[:, 0].clip(min=1), -unseen[:, 2] / unseen[:, 0].clip(min=1)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return self._state.state_dict()
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self._state.load_state_dict(state)
+
+    def export(self) -> dict[str, Array]:
+        tensors = self.model.state_dict() | self._readings.scaling._asdict()
+        own = {name: tensor[0].cpu().numpy().copy() for name, tensor in tensors.items()}
+        return own | self._hierarchy.arrays()
+
+    def _loss(self, iteration: int, counts: Tensor, capacity: int) -> Tensor:
+        """(seeds,): the mean over the readings that are present, in scaled units."""
+        draws, train, rows = self._draws.at(iteration), self._config.train, self._readings.train
+        batch = rows.gather(1, draws.fork("batch").below(rows.size(1), train.batch_size))
+        readings = self._readings.at(batch)
+        inputs, is_present = self._readings.scaling.inputs(readings), ~readings.isnan()
+        levels = self._levels(self._noise, draws.fork("noise"), counts, capacity)
+        outputs = self.model.forward(
+            inputs, levels, self._config.model.dropout, draws.fork("model")
+        )
+        penalties = (charbonnier if train.loss == "charbonnier" else torch.square)(outputs - inputs)
+        return (penalties * is_present).sum((1, 2, 3)) / is_present.sum((1, 2, 3)).clamp(min=1)
+
+    def _levels(self, noise: EdgeNoise, draws: Draws, counts: Tensor, capacity: int) -> list[Level]:
+        if capacity == 0:
+            return self._domain.clean
+        noisy = noise(draws, counts, capacity)
+        return self._domain.perturbed(noisy.edges, self._weights[noisy.origins])
+
+    def _score(self, rows: Tensor) -> Array:
+        clean, damaged = (self._errors(rows, each) for each in (self._domain.clean, self._damaged))
+        return np.concatenate([clean, damaged[:, 2:]], 1)
+
+    def _errors(self, rows: Tensor, levels: list[Level]) -> Array:
+        scaling, sums = self._readings.scaling, []
+        # Nothing is kept for a backward pass, so twice the batch fits in the same memory.
+        for batch in rows.split(2 * self._config.train.batch_size, 1):
+            readings = self._readings.at(batch)
+            outputs = self.model.forward(scaling.inputs(readings), levels, 0.0, self._draws)
+            sums.append(error_sums(readings, scaling.readings(outputs)))
+        return torch.cat(sums, 2).cpu().numpy()
+
+
+def error_sums(readings: Tensor, guesses: Tensor) -> Tensor:
+    """(..., 3, batch): each sample's readings present, Charbonnier error and squared error."""
+    is_present = ~readings.isnan()
+    errors = torch.where(is_present, guesses - readings, 0)
+    terms = (is_present, charbonnier(errors) * is_present, errors.square())
+    return torch.stack([term.sum((-3, -1), dtype=torch.float64) for term in terms], -2)
+
+
+def build_cae(model: Cae, channels: int, hierarchy: Hierarchy, draws: Draws) -> GraphCae:
+    # A spline's value at one rank is about one tracked weight; a polynomial's is their sum.
+    terms = 1 if model.convolution == "spectral" else model.tracked_weights / 2
+    return GraphCae(
+        [channels, *model.channels],
+        draws,
+        units=model.units,
+        tracked_weights=model.tracked_weights,
+        gain=math.sqrt(1 / terms),
+        coarsest_nodes=hierarchy.sizes[-1],
+        dense_widths=[width for width in (model.hidden, model.latent) if width],
+    )
