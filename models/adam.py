@@ -31,7 +31,7 @@ class Adam(nn.Module):
         self, outputs: Sequence[Tensor], slopes: Sequence[Tensor | None], lr_scale: float = 1.0
     ) -> None:
         """One step, given the loss's gradient at each output. A scalar output takes None."""
-        gradients = torch.autograd.grad(outputs, self.targets, slopes)  # type: ignore[arg-type]
+        gradients = torch.autograd.grad(outputs, self.targets, slopes)
         with torch.no_grad():
             adam(
                 self.targets,

@@ -11,8 +11,8 @@ ONEDNN_FROM = 1 << 23  # multiplications from which oneDNN's gain outweighs its 
 
 def transform(matrix: Tensor, signals: Tensor) -> Tensor:
     """(1 or seeds, m, n) times (seeds, n, ...), differentiable in the signals."""
-    product: Tensor = _Transform.apply(signals.flatten(2), matrix)
-    return product.unflatten(2, signals.shape[2:])
+    product: Tensor = _Transform.apply(signals.flatten(2), matrix)  # type: ignore[no-untyped-call]
+    return torch.unflatten(product, 2, signals.shape[2:])
 
 
 class _Transform(torch.autograd.Function):

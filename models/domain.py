@@ -23,9 +23,10 @@ class Domain:
         self._poolings = [Pooling(matrix, seeds, like) for matrix in hierarchy.prolongations]
         self._is_spectral = bool(hierarchy.bases)
         if self._is_spectral:
+            bases = ([like.new_tensor(array)[None] for array in basis] for basis in hierarchy.bases)
             self.clean = [
-                Level(SpectralFilters(*(like.new_tensor(a)[None] for a in basis), pooling), pooling)
-                for basis, pooling in zip(hierarchy.bases, self._poolings, strict=True)
+                Level(SpectralFilters(eigenvalues, basis, pooling), pooling)
+                for (eigenvalues, basis), pooling in zip(bases, self._poolings, strict=True)
             ]
         else:
             self.clean = self._levels_from(block_diagonal(hierarchy.graphs[0], seeds, like))

@@ -110,4 +110,4 @@ class ChebyshevFilters:
 
 
 def _mixed(signals: Tensor, weights: Tensor) -> Tensor:
-    return signals.flatten(1, 2).bmm(weights).unflatten(1, signals.shape[1:3])
+    return torch.unflatten(signals.flatten(1, 2).bmm(weights), 1, signals.shape[1:3])

@@ -74,7 +74,7 @@ class GraphCae(nn.Module):
         return self.narrow.forward(signals.transpose(1, 2).flatten(2))
 
     def decode(self, codes: Tensor, levels: Sequence[Level]) -> Tensor:
-        signals = self.widen.forward(codes).unflatten(2, self._map_shape).transpose(1, 2)
+        signals = torch.unflatten(self.widen.forward(codes), 2, self._map_shape).transpose(1, 2)
         is_first = not self.widen.weights  # the pooled map is rectified already
         for block, (filters, _) in zip(self.decoder[::-1], levels[::-1], strict=True):
             for unit, theta in enumerate(block.parameters()):

@@ -23,11 +23,11 @@ class Pooling:
 
     def pool(self, signals: Tensor) -> Tensor:
         pooled = multiply(self._down, self._down_transposed, signals.flatten(2))
-        return pooled.unflatten(2, signals.shape[2:])
+        return torch.unflatten(pooled, 2, signals.shape[2:])
 
     def unpool(self, signals: Tensor) -> Tensor:
         unpooled = multiply(self._up, self._up_transposed, signals.flatten(2))
-        return unpooled.unflatten(2, signals.shape[2:])
+        return torch.unflatten(unpooled, 2, signals.shape[2:])
 
     def folded_into(self, basis: Tensor) -> Tensor:
         """UᵀP, which unpools and transforms in one product, from U (1 or seeds, nodes, nodes)."""

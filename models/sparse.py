@@ -89,7 +89,7 @@ class _Product(torch.autograd.Function):
 
 def multiply(matrix: SparseBlocks, transpose: SparseBlocks, dense: Tensor) -> Tensor:
     """`matrix @ dense`, differentiable in `dense`. Knowing the transpose spares a scatter."""
-    product: Tensor = _Product.apply(dense, matrix, transpose)
+    product: Tensor = _Product.apply(dense, matrix, transpose)  # type: ignore[no-untyped-call]
     return product
 
 

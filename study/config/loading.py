@@ -7,7 +7,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from edgenoise.study.config.keys import Settings, unknown_name
 from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE
@@ -17,6 +18,11 @@ from edgenoise.study.errors import InputError
 
 STUDY_FILE = "study.yaml"
 IN_MEMORY = "<in memory>"  # stands in a saved study for data that was passed from Python
+
+# Values that stay as typed on the command line, whatever YAML would make of them.
+TEXT_KEYS = {*FILE_KEYS, "name", "wandb.project", "wandb.entity"} | {
+    f"data.{name}" for name in ("source", "target", "weight", "time", "id", "part")
+}
 
 Source = str | PathLike[str] | Mapping[str, Any] | None
 
@@ -100,7 +106,7 @@ def parse_overrides(arguments: Iterable[str]) -> Settings:
         key, equals, text = argument.partition("=")
         if not equals:
             raise InputError(f"{argument!r} is no override. Write KEY=VALUE, as in noise.rate=0.1.")
-        is_text = text and key in (*FILE_KEYS, "name", "wandb.project", "wandb.entity")
+        is_text = text and key in TEXT_KEYS
         overrides[key] = text if is_text else _parse_yaml(text, argument)
     return overrides
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from edgenoise.study.config.keys import Settings, flatten, nest, unknown_name, validated
+from edgenoise.study.config.keys import Section, Settings, flatten, nest, unknown_name, validated
 from edgenoise.study.config.launch import DEFAULT_TRIALS, Resources, Search, Wandb
 from edgenoise.study.config.resolve import all_fields, applies, resolve
 from edgenoise.study.config.space import MAX_TRIALS, Dimension, Space, is_integer
@@ -15,7 +15,11 @@ from edgenoise.study.config.trial import Data, TrialConfig
 from edgenoise.study.errors import InputError
 
 SPACE, COMPARE = "search.space.", "compare."
-STUDY_SECTIONS = {"search": Search, "resources": Resources, "wandb": Wandb}
+STUDY_SECTIONS: dict[str, type[Section]] = {
+    "search": Search,
+    "resources": Resources,
+    "wandb": Wandb,
+}
 FILE_KEYS = tuple(f"data.{name}" for name in Data.FILES)
 MAX_CELLS = 10_000
 
@@ -86,7 +90,7 @@ class Study:
 
     def identity(self) -> Settings:
         """What must be the same for a result folder to be resumed. Data is compared by content."""
-        identity = {f"{COMPARE}{key}": values for key, values in self.compare.items()}
+        identity: Settings = {f"{COMPARE}{key}": values for key, values in self.compare.items()}
         identity |= {f"{COMPARE}{key}": len(self.compare[key]) for key in self.compare_files}
         identity |= {SPACE + k: d.model_dump(exclude_defaults=True) for k, d in self.space.items()}
         identity |= flatten({"search": self.search.model_dump(exclude={"trials", "confirm"})})

@@ -16,23 +16,46 @@ class Data(Section):
     name: Annotated[
         Literal["cora", "citeseer", "pubmed", "citations", "mnist", "digits"] | None, AnyCase
     ] = Field(None, description="A named data set. `citations` and `digits` need no network.")
-    edges: str | None = Field(None, description="An edge list.")
+    edges: str | None = Field(None, description="The graph's file.")
     features: str | None = Field(None, description="Node features for `data.edges`.")
     signals: str | None = Field(None, description="Readings: rows are samples, columns are nodes.")
+    val_edges: str | None = Field(None, description="The validation edges, instead of random ones.")
+    test_edges: str | None = Field(None, description="The test edges, instead of random ones.")
     header: bool | None = Field(
         None, description="Whether the edge list starts with column names. Detected if unset."
     )
+    source: str | None = Field(None, description="The column of one end: its name, or its number.")
+    target: str | None = Field(None, description="The column of the other end.")
+    weight: str | None = Field(None, description="The column of edge weights.")
+    time: str | None = Field(None, description="A column of times. The latest edges are held out.")
+    id: str | None = Field(None, description="The column of node ids in the feature table.")
+    ignore: tuple[str, ...] = Field((), description="Columns of the feature table to leave out.")
+    part: str | None = Field(None, description="The sheet or variable, in a file that has several.")
 
-    FILES: ClassVar = ("edges", "features", "signals")
+    FILES: ClassVar = ("edges", "features", "signals", "val_edges", "test_edges")
+
+    @field_validator("ignore", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str | int) else names
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.name is None) == (self.edges is None):
             raise ValueError("set either data.name (such as cora) or data.edges (a file).")
-        if self.name and (self.features or self.signals):
-            raise ValueError("data.features and data.signals go with data.edges, not data.name.")
-        if self.features and self.signals:
-            raise ValueError("the Graph-CAE reads no node features. Remove data.features.")
+        given = set(self.model_dump(exclude_defaults=True))
+        clashes = {
+            "name": given - {"name"},
+            "signals": {"features", "val_edges", "test_edges", "time"},
+            "time": {"val_edges", "test_edges"},
+        }
+        for key, others in clashes.items():
+            if key in given and given & others:
+                raise ValueError(
+                    f"data.{min(given & others)} does not go with data.{key}. Remove one."
+                )
+        if (self.source is None) != (self.target is None):
+            raise ValueError("set both data.source and data.target, or neither.")
         return self
 
     @property
@@ -84,7 +107,7 @@ class TrialConfig(Section):
     split: Split
     seeds: tuple[int, ...] = Field(
         10, validate_default=True, description="N for the seeds 1 to N, or a list."
-    )  # type: ignore[assignment]
+    )
 
     TASK: ClassVar[Literal["links", "signals"]]
 

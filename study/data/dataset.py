@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 Array = NDArray[Any]
 
-_OPTIONAL_ARRAYS = ("weights", "positions")
+_OPTIONAL_ARRAYS = ("weights", "times", "roles", "positions")
 
 
 class Signals(NamedTuple):
@@ -28,6 +28,8 @@ class Dataset:
     edges: Array  # (2, edges) int64: the higher node, then the lower; distinct and sorted
     features: csr_array | None = None  # (nodes, features) float32
     weights: Array | None = None  # (edges,) positive; read only with signals
+    times: Array | None = None  # (edges,) if the latest edges are the ones held out
+    roles: Array | None = None  # (edges,) if the user says which are held out
     signals: Signals | None = None
     positions: Array | None = None  # (nodes, 2), for drawing
     notes: tuple[str, ...] = ()  # what loading dropped, merged or made up

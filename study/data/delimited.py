@@ -7,16 +7,19 @@ depends on what the table holds, so that is left to the caller.
 import csv
 import gzip
 import io
+import itertools
 import re
 import zlib
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from edgenoise.study.errors import InputError
 
-SAMPLE_LINES = 200
+SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 1_000_000
 SPACES = " "
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a tie goes to the one least likely inside a cell
 
@@ -45,7 +48,8 @@ def read_delimited(path: Path) -> pd.DataFrame:
     text = _COMMENT.sub("", read_text(path))
     if " {" in text[:10_000]:
         text = _NETWORKX_ATTRIBUTES.sub("", text)
-    sample = [line[0] for _, line in zip(range(SAMPLE_LINES), _FILLED_LINE.finditer(text))]  # noqa: B905
+    lines = enumerate(itertools.islice(_FILLED_LINE.finditer(text), SAMPLE_LINES))
+    sample = [line[0] for number, line in lines if number < 8 or line.end() < SAMPLE_CHARACTERS]
     if not sample:
         raise InputError(f"{path.name} holds no data. Check that it is the right file.")
     separator = _separator(sample)
@@ -69,10 +73,10 @@ def read_delimited(path: Path) -> pd.DataFrame:
 
 def tidy(cells: pd.DataFrame) -> pd.DataFrame:
     """Number the rows from 1, strip the cells, and drop the rows and columns that are empty."""
-    cells = cells.set_axis(range(1, len(cells) + 1)).apply(lambda column: column.str.strip())
-    filled = cells != ""
-    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    return cells.set_axis(range(cells.shape[1]), axis=1)
+    columns = [column.str.strip() for _, column in cells.items()]
+    filled: Any = np.stack([(column != "").to_numpy(bool) for column in columns], 1)
+    kept = pd.DataFrame(dict(enumerate(itertools.compress(columns, filled.any(0)))), cells.index)
+    return pd.DataFrame(kept.set_axis(range(1, len(cells) + 1)).loc[filled.any(1)])
 
 
 def _separator(sample: list[str]) -> str:

@@ -1,66 +1,96 @@
-"""A table with one edge in each row: finding its header and the columns of the two ends."""
+"""A table with one edge in each row."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.cells import TOP_ROWS, as_text, below_title, is_number
+from edgenoise.study.data.cells import column_named, is_missing, is_number, numbers_in, times_in
+from edgenoise.study.data.edge_headers import header_position, named_ends
 from edgenoise.study.data.graphs import ListedGraph
+from edgenoise.study.data.tables import Table
 from edgenoise.study.errors import InputError
 
-_THING = r"(?:node|vertex|user|id|name|protein|gene|paper|item|entity|person|author|page)*"
-_END_NAMES = [
-    (re.compile(f"{_THING}(?:{first}){_THING}"), re.compile(f"{_THING}(?:{second}){_THING}"))
-    for first, second in [
-        ("source|srcn?|from|origin", "target|dstn?|dest|destination|to"),
-        ("sender|citing", "recipient|receiver|cited"),
-        ("head", "tail"),
-        ("(?<=[a-z])(?:1|a)", "(?<=[a-z])(?:2|b)"),
-    ]
-]
+_WEIGHT_NAME = re.compile(r"(edge)?\W?weights?|w|strength|label", re.IGNORECASE)
 
 
-def graph_from_cells(cells: pd.DataFrame, origin: str, data: Data) -> ListedGraph:
-    """From a file's text cells, indexed by line."""
-    cells = _without_marked_lines(below_title(cells))
-    if cells.shape[1] < 2 or cells.empty:
-        raise InputError(f"{origin} has one column. An edge list has a node at each end of a row.")
-    header = _header_position(cells, origin, data.header)
-    if header is None:
-        return _graph(cells, None, origin)
-    return _graph(cells.iloc[header + 1 :], cells.iloc[header].tolist(), origin)
-
-
-def graph_from_frame(frame: pd.DataFrame, origin: str) -> ListedGraph:
-    cells = pd.DataFrame({i: as_text(column) for i, (_, column) in enumerate(frame.items())})
+def edge_rows(table: Table, data: Data) -> tuple[pd.DataFrame, list[str] | None]:
+    """The rows below any header, and its names."""
+    cells, origin = table.cells, table.origin
     if cells.shape[1] < 2:
         raise InputError(f"{origin} has one column. An edge list has a node at each end of a row.")
-    names = list(map(str, frame.columns))
-    return _graph(cells.set_axis(range(1, len(cells) + 1)), names, origin)
-
-
-def _graph(rows: pd.DataFrame, names: list[str] | None, origin: str) -> ListedGraph:
+    header: int | None = 0
+    if not table.has_header:
+        cells = _without_marked_lines(cells)
+        wanted = [name for name in (data.source, data.target, data.weight, data.time) if name]
+        header = header_position(cells, origin, data.header, wanted)
+    names = None if header is None else cells.iloc[header].tolist()
+    rows = cells if header is None else cells.iloc[header + 1 :]
     if rows.empty:
         raise InputError(f"{origin} has a header but no edges. Check that it is the right file.")
     _check_row_lengths(rows, names, origin)
-    ends = _end_columns(rows, names, origin)
-    sources, targets = (rows[column] for column in ends)
-    for line in rows.index[(sources == "") | (targets == "")][:1]:
+    return rows, names
+
+
+def edge_ends(
+    rows: pd.DataFrame, names: list[str] | None, origin: str, data: Data
+) -> tuple[int, int]:
+    """The columns of the source and the target, both filled in every row."""
+    if data.source and data.target:
+        ends = tuple(_column(rows, names, key, origin, data) for key in ("source", "target"))
+    else:
+        ends = (names and named_ends(names)) or _first_two(rows, names, origin)
+    first, second = ends
+    for line in rows.index[(rows[first] == "") | (rows[second] == "")][:1]:
         raise InputError(f"{origin}, line {line}: an edge needs two nodes. Fill in or remove it.")
-    graph = ListedGraph.from_ids(sources, targets)
-    unused = [c for c in rows if c not in ends and (names[c] if names else (rows[c] != "").any())]
-    if unused:
-        labels = (names[c] if names else f"column {c + 1}" for c in unused)
+    return first, second
+
+
+def graph_from_edge_list(table: Table, data: Data) -> ListedGraph:
+    (rows, names), origin = edge_rows(table, data), table.origin
+    used = list(edge_ends(rows, names, origin, data))
+    graph = ListedGraph.from_ids(rows[used[0]], rows[used[1]])
+    if data.time:
+        used.append(_column(rows, names, "time", origin, data))
+        graph.times = times_in(rows[used[-1]], origin)
+    if (weight := _weight_column(rows, names, used, origin, data)) is not None:
+        used.append(weight)
+        if data.has_signals:
+            graph.weights = numbers_in(rows[[weight]], origin)[:, 0]
+        else:  # only whether it is 0 matters, so no way of writing a number is an error
+            is_zero = rows[weight].str.fullmatch(r"(?i)[-+]?0*[.,]?0+|0\.|false").to_numpy(bool)
+            graph.weights = np.where(is_zero, 0, np.where(rows[weight] == "1", 1, 2))
+    others = [column for column in range(rows.shape[1]) if column not in used]
+    if labels := [
+        names[c] if names else f"column {c + 1}" for c in others if not names or names[c]
+    ]:
         graph.notes.append(f"not used: {', '.join(labels)}")
     return graph
 
 
+def _column(rows: pd.DataFrame, names: list[str] | None, key: str, origin: str, data: Data) -> int:
+    column = column_named(getattr(data, key), names, f"data.{key}", origin)
+    if column >= rows.shape[1]:
+        raise InputError(f"data.{key}={column + 1}, but {origin} has {rows.shape[1]} columns.")
+    return column
+
+
+def _weight_column(
+    rows: pd.DataFrame, names: list[str] | None, used: list[int], origin: str, data: Data
+) -> int | None:
+    if data.weight:
+        return _column(rows, names, "weight", origin, data)
+    others = [column for column in range(rows.shape[1]) if column not in used]
+    if names:
+        named = (c for c in others if _WEIGHT_NAME.fullmatch(names[c]))
+        return next((c for c in named if (is_number(rows[c]) | is_missing(rows[c])).all()), None)
+    return others[0] if data.has_signals and len(others) == 1 else None
+
+
 def _check_row_lengths(rows: pd.DataFrame, names: list[str] | None, origin: str) -> None:
     """A separator inside a name shifts the row's cells, and shows as one cell too many."""
-    for column in rows.columns[2:]:
+    for column in range(2, rows.shape[1]):
         filled = rows[column] != ""
         if not (names and names[column]) and 0 < filled.sum() < len(rows) / 2:
             raise InputError(
@@ -69,78 +99,30 @@ def _check_row_lengths(rows: pd.DataFrame, names: list[str] | None, origin: str)
             )
 
 
-def _end_columns(rows: pd.DataFrame, names: list[str] | None, origin: str) -> tuple[int, int]:
-    if names and (named := _named_ends(names)):
-        return named
-    columns = [c for c in rows if not names or names[c]]  # a saved index has no name
+def _first_two(rows: pd.DataFrame, names: list[str] | None, origin: str) -> tuple[int, int]:
+    columns = [c for c in range(rows.shape[1]) if not names or names[c]]  # an index has no name
     if len(columns) < 2:
         raise InputError(f"{origin}: the header names one column. Name both ends of the edge.")
-    if len(columns) > 2 and _counts_rows(rows[columns[0]]) and not _counts_rows(rows[columns[1]]):
+    if len(columns) > 2 and counts_rows(rows[columns[0]]) and not counts_rows(rows[columns[1]]):
         raise InputError(
             f"{origin}: the first column may be row numbers or nodes. "
-            "Name the two ends source and target in a header."
+            "Set data.source and data.target to the two ends' columns."
         )
     return columns[0], columns[1]
 
 
-def _counts_rows(column: pd.Series) -> bool:
-    first = column.iloc[0]
-    if first not in ("0", "1") or len(column) < 10:
+def counts_rows(column: pd.Series) -> bool:
+    """Whether it reads 0, 1, 2, … or 1, 2, 3, …, for long enough to be no accident."""
+    if len(column) < 10 or column.iloc[:2].tolist() not in (["0", "1"], ["1", "2"]):
         return False
-    return bool((column == (np.arange(len(column)) + int(first)).astype(str)).all())
-
-
-def _named_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    words = [re.sub(r"[\W_]", "", name.lower()) for name in names]
-    for patterns in _END_NAMES:
-        first, second = ([i for i, w in enumerate(words) if p.fullmatch(w)] for p in patterns)
-        if first and second:
-            return first[0], second[0]
-    return None
+    return bool((column == (np.arange(len(column)) + int(column.iloc[0])).astype(str)).all())
 
 
 def _without_marked_lines(cells: pd.DataFrame) -> pd.DataFrame:
     """`#tag` is a name, except in a row that has no other end or among numbered nodes."""
     marked = cells[0].str.startswith(("#", "%")).to_numpy(bool)
-    if not marked.any() or cells.shape[1] < 2:
+    if not marked.any():
         return cells
+    marked = marked & (np.arange(len(cells)) > 0 if named_ends(cells.iloc[0].tolist()) else True)
     numbered = is_number(cells[0][~marked].iloc[1:])
-    if len(numbered) and numbered.all():
-        return cells[~marked]
-    return cells[~(marked & (cells[1] == ""))]
-
-
-def _header_position(cells: pd.DataFrame, origin: str, declared: bool | None) -> int | None:
-    """The rows above the header are a title."""
-    if declared is False:
-        return None
-    top = cells.head(min(TOP_ROWS, len(cells) // 2 + 1))
-    rest = cells.iloc[len(top) :]
-    for position, row in enumerate(top.itertuples(index=False)):
-        if (ends := _named_ends(row)) and not _recurs(cells, position, ends):
-            return position
-    # Words above a column of numbers. The end columns decide, since a weight may be missing.
-    numeric = [c for c in cells if len(rest) and is_number(rest[c].head(1000)).all()]
-    deciding = [c for c in numeric if c < 2] or numeric
-    worded = ~np.all([is_number(top[c]) | (top[c] == "") for c in deciding], axis=0)
-    worded = worded | (top[0] == "").to_numpy() & (np.arange(len(top)) == 0)
-    leading = int(np.argmin(np.append(worded, False)))
-    if leading and not _recurs(cells, leading - 1, (0, 1), numbers_count=False):
-        return leading - 1
-    if declared:
-        return 0
-    if deciding or _recurs(cells, 0, (0, 1)):
-        return None
-    raise InputError(
-        f"{origin}, line {cells.index[0]}: is {cells.iat[0, 0]!r}, {cells.iat[0, 1]!r} a header or "
-        "an edge? Neither name occurs again. Set data.header to true or false."
-    )
-
-
-def _recurs(
-    cells: pd.DataFrame, position: int, ends: tuple[int, int], *, numbers_count: bool = True
-) -> bool:
-    """Whether a name in this row is a node further down."""
-    names = cells.iloc[position, list(ends)]
-    names = names[(names != "") & (numbers_count | ~is_number(names))]
-    return any(cells[end].iloc[position + 1 :].isin(names).any() for end in ends)
+    return cells[~(marked if len(numbered) and numbered.all() else marked & (cells[1] == ""))]

@@ -1,5 +1,6 @@
 """A graph as a source lists it, and its reduction to a simple undirected one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from edgenoise.study.data.dataset import Array, Dataset, numbered, simple_edges
+from edgenoise.study.data.dataset import Array, Dataset, counted_notes, numbered, simple_edges
 from edgenoise.study.errors import InputError
 
 
@@ -18,7 +19,11 @@ class ListedGraph:
     ids: list[str]
     sources: Array  # positions in ids
     targets: Array
+    weights: Array | None = None
+    times: Array | None = None
     features: Any = None  # a matrix with a row for each id
+    has_names: bool = True  # false where the ids are only a matrix's row numbers
+    is_matrix: bool = False
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -26,20 +31,59 @@ class ListedGraph:
         """Nodes are sorted, by value if all are whole numbers, so the rows' order is immaterial."""
         codes, names = pd.factorize(pd.concat([sources, targets]), sort=True)
         if names.str.fullmatch(r"-?[0-9]{1,18}").all():
-            order = names.astype("int64").argsort(kind="stable")
+            order = names.astype("int64[pyarrow]").to_numpy(np.int64).argsort(kind="stable")
             codes, names = order.argsort()[codes], names[order]
         return cls(names.tolist(), codes[: len(sources)], codes[len(sources) :])
 
     @classmethod
-    def from_matrix(cls, matrix: Any, origin: str) -> Self:
+    def from_matrix(cls, matrix: Any, origin: str, ids: Sequence[str] | None = None) -> Self:
         entries = sparse.coo_array(matrix)
         if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
             raise InputError(f"{origin} has shape {entries.shape}. An adjacency matrix is square.")
-        if not np.isfinite(entries.data).all():
-            raise InputError(f"{origin} has missing entries. Write 0 where there is no edge.")
+        if entries.dtype.kind not in "biuf" or not np.isfinite(entries.data).all():
+            raise InputError(
+                f"{origin} needs real, finite entries. Write 0 where there is no edge."
+            )
         linked = entries.data != 0
-        return cls(numbered(entries.shape[0]), entries.row[linked], entries.col[linked])
+        names = numbered(entries.shape[0]) if ids is None else list(ids)
+        ends = (entries.row[linked], entries.col[linked])
+        return cls(
+            names,
+            *ends,
+            entries.data[linked].astype(float),
+            has_names=ids is not None,
+            is_matrix=True,
+        )
 
-    def simplified(self) -> Dataset:
-        edges, _, notes = simple_edges(self.sources, self.targets)
-        return Dataset(self.ids, edges, notes=(*self.notes, *notes))
+    def simplified(self, *, weighted: bool, origin: str) -> Dataset:
+        """A repeated edge gets the mean of its weights and the earliest of its times."""
+        if len(set(self.ids)) < len(self.ids):
+            twice = pd.Index(self.ids)[pd.Index(self.ids).duplicated()][0]
+            raise InputError(f"{origin} has two nodes called {twice!r}. Rename one.")
+        is_edge = np.ones(len(self.sources), bool) if self.weights is None else self.weights != 0
+        edges, places, merged = simple_edges(self.sources[is_edge], self.targets[is_edge])
+        if self.is_matrix:  # it lists every undirected edge twice by nature
+            one_way = (np.bincount(places[places >= 0]) == 1).sum()
+            counts = {
+                "self-loops dropped": (places < 0).sum(),
+                "one-way entries made mutual": one_way,
+            }
+            merged = counted_notes(counts)
+        notes = [
+            *self.notes,
+            *counted_notes({"pairs of weight 0 dropped": (~is_edge).sum()}),
+            *merged,
+        ]
+        kept, places = np.flatnonzero(is_edge)[places >= 0], places[places >= 0]
+        weights = times = None
+        if self.weights is not None and (self.weights[kept] != 1).any():
+            if not weighted:
+                notes.append("weights not used: link prediction asks only whether an edge exists")
+            elif not (self.weights[kept] > 0).all():
+                raise InputError(f"{origin} has negative or missing weights. Make all positive.")
+            else:
+                weights = np.bincount(places, self.weights[kept]) / np.bincount(places)
+        if self.times is not None:
+            times = np.full(edges.shape[1], np.inf)
+            np.minimum.at(times, places, self.times[kept])
+        return Dataset(self.ids, edges, weights=weights, times=times, notes=tuple(notes))

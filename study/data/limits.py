@@ -7,6 +7,7 @@ from edgenoise.study.config.links import GaeConfig
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import Split, TrialConfig
 from edgenoise.study.data.dataset import Dataset, Signals
+from edgenoise.study.data.held_out import held_out_edges
 from edgenoise.study.errors import InputError
 
 SPECTRAL_MAX_NODES = 5_000  # a basis then takes 100 MB, and seconds to compute
@@ -44,7 +45,7 @@ def _check_signals(config: CaeConfig, dataset: Dataset) -> None:
 
 def _check_links(config: GaeConfig, dataset: Dataset) -> None:
     edges, split, noise = dataset.edge_count, config.split, config.noise
-    val, test = share_of(edges, split.val), share_of(edges, split.test)
+    val, test = held_out_edges(dataset, split)
     if min(val, test) == 0:
         raise InputError(
             f"the graph is too small to split: it has {edges:,} edges, and holding out one for "
@@ -58,7 +59,11 @@ def _check_links(config: GaeConfig, dataset: Dataset) -> None:
             f"pairs, and it has {non_edges:,}. Lower split.val and split.test, or keep only the "
             "strongest edges."
         )
-    training = edges - val - test
+    if (training := edges - val - test) < 1:
+        raise InputError(
+            f"holding out {val:,} and {test:,} of the {edges:,} edges leaves none to train on. "
+            "Lower split.val and split.test, and check data.time if it is set."
+        )
     _check_room_for_noise(config, dataset.nodes, training)
     lowest = min(noise.limits or (1,))
     if noise.target == "removed" and share_of(training, lowest) == 0:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from edgenoise.study.data.dataset import Dataset, feature_matrix
+from edgenoise.study.data.dataset import Dataset, counted_notes, feature_matrix
 from edgenoise.study.data.delimited import read_text
 from edgenoise.study.errors import InputError
 
@@ -51,7 +51,7 @@ def read_musae(path: Path) -> ListedFeatures:
     )
 
 
-def with_features(graph: Dataset, counted_notes, features: ListedFeatures, origin: str) -> Dataset:
+def with_features(graph: Dataset, features: ListedFeatures, origin: str) -> Dataset:
     matrix = feature_matrix(features.matrix)
     if matrix.ndim != 2 or not np.isfinite(matrix.data).all():
         raise InputError(f"{origin} needs a row of finite numbers for each node.")

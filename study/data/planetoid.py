@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy._core.multiarray import _reconstruct  # type: ignore[attr-defined]
+from numpy._core.multiarray import _reconstruct
 from scipy import sparse
 
 from edgenoise.study.data.dataset import Dataset, feature_matrix, numbered, simple_edges

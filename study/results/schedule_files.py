@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from edgenoise.study.data.cells import below_title, to_numbers
+from edgenoise.study.data.cells import numbers_in
 from edgenoise.study.data.dataset import Array
-from edgenoise.study.data.delimited import read_delimited
+from edgenoise.study.data.tables import read_table
 from edgenoise.study.errors import InputError
 
 
@@ -20,11 +20,11 @@ def schedule_table(rates: Array, seeds: Sequence[int]) -> pd.DataFrame:
 
 
 def read_schedule(path: Path) -> pd.DataFrame:
-    cells = below_title(read_delimited(path))
+    cells = read_table(path, "schedule").cells
     names = cells.iloc[0].str.lower().tolist()
     if names[0] != "iteration" or len(names) < 2 or len(cells) < 2:
         raise InputError(f"{path.name} needs the columns iteration and rate, with a header.")
-    table = pd.DataFrame({n: to_numbers(cells[c].iloc[1:]) for c, n in enumerate(names)})
+    table = pd.DataFrame(numbers_in(cells.iloc[1:], path.name), cells.index[1:], names)
     rates = table.iloc[:, 1:]
     for line in table.index[~((rates >= 0) & (rates <= 1)).all(axis=1)][:1]:
         raise InputError(f"{path.name}, line {line}: a rate is a number from 0 to 1.")

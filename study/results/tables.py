@@ -63,7 +63,7 @@ def csv_text(table: pd.DataFrame) -> str:
     """CSV in which no cell or column name runs as a formula when a spreadsheet opens it."""
     safe = table.apply(lambda column: _neutralised(column) if column.dtype.kind == "O" else column)
     names = _neutralised(table.columns.to_series().astype(str)).tolist()
-    return safe.to_csv(index=False, header=names, lineterminator="\n")
+    return str(safe.to_csv(index=False, header=names, lineterminator="\n"))
 
 
 def _neutralised(column: pd.Series) -> pd.Series:

@@ -8,7 +8,7 @@ that all nodes share, and let a rate leave its range.
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -77,7 +77,12 @@ class Population:
         bounds = {"rate": [self._low, self._high]}
         with warnings.catch_warnings(action="ignore"):  # the kernel's fit reaches its bounds
             chosen = _select_config(
-                np.array(situations), np.array(gains), np.array(in_use)[:, None], present, bounds, 2
+                np.array(situations),
+                np.array(gains),
+                cast(Any, np.array(in_use)[:, None]),
+                present,
+                bounds,
+                2,
             )
         return float(chosen[0])
 

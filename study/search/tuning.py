@@ -130,7 +130,7 @@ class _JobSearcher(Searcher):
 
 class _ReportScheduler(FIFOScheduler):
     def __init__(self, dispatch: Dispatch) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._dispatch = dispatch
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from edgenoise.noise.adaptive import Fit
 from edgenoise.study.data.dataset import Array
 from edgenoise.study.training.interface import Outcomes, Trainer
 
@@ -27,6 +28,9 @@ class SeedGroups:
     def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
         scored = (trainer.evaluate(iteration, rates[part]) for part, trainer in self._groups)
         return [outcomes for group in scored for outcomes in group]
+
+    def fit(self) -> list[Fit]:
+        return [fit for _, trainer in self._groups for fit in trainer.fit()]
 
     def state_dict(self) -> dict[str, Tensor]:
         """A copy. Scalars, such as step counts, are the same for all seeds."""

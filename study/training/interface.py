@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from edgenoise.noise.adaptive import Fit
 from edgenoise.study.data.dataset import Array
 from edgenoise.study.training.metrics import Metrics
 
@@ -29,6 +30,9 @@ class Trainer(Protocol):
 
     def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
         """Score the clean graph. The loss is that of `iteration`'s graph at `rates` (seeds,)."""
+
+    def fit(self) -> list[Fit]:
+        """For the adaptive schedule. It reads training and validation items only."""
 
     def state_dict(self) -> dict[str, Tensor]:
         """All that changes in training. Randomness is keyed, so there is no generator to save."""

@@ -13,6 +13,7 @@ from edgenoise.models.encoders import GcnEncoder
 from edgenoise.models.features import features_on
 from edgenoise.models.losses import AllPairs, PairSum, ReconstructionLoss, SampledPairs
 from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import unpack
@@ -22,7 +23,9 @@ from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.data.splits import EdgeSplit, split_edges
 from edgenoise.study.training.heuristics import heuristic_scores
 from edgenoise.study.training.interface import Outcomes
-from edgenoise.study.training.metrics import link_metrics
+from edgenoise.study.training.metrics import link_metrics, separation
+
+FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
 
 
 class LinkTask:
@@ -31,9 +34,8 @@ class LinkTask:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         # Without features each node is its own feature, so the first layer is an embedding table.
-        self._features = dataset.features
-        if self._features is None:
-            self._features = eye_array(dataset.nodes, dtype=np.float32, format="csr")
+        identity = eye_array(dataset.nodes, dtype=np.float32, format="csr")
+        self._features = identity if dataset.features is None else dataset.features
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
         self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
@@ -97,6 +99,14 @@ class LinkTrainer:
         losses = self.model.loss(lesson, draws.fork("model")).tolist()
         z = self.model.encoder.embed(self._clean.features, self._clean.graph)
         return list(map(Outcomes, losses, _logits(z, self._val), _logits(z, self._test)))
+
+    @torch.no_grad()
+    def fit(self) -> list[Fit]:
+        z = self.model.encoder.embed(self._clean.features, self._clean.graph)
+        edges = self._noise.clean
+        sample = edges[:, None, :: -(-edges.size(1) // FIT_EDGES)]
+        scores = zip(_logits(z, sample), _logits(z, self._val), strict=True)
+        return [Fit(separation(seen[0], val[0]), separation(*val)) for seen, val in scores]
 
     def state_dict(self) -> dict[str, Tensor]:
         return self.model.state_dict()

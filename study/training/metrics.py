@@ -18,8 +18,7 @@ def link_metrics(scores: Array) -> Metrics:
     """
     edges, non_edges = np.sort(scores)
     at_least = len(non_edges) - np.searchsorted(non_edges, edges, side="left")
-    above = len(non_edges) - np.searchsorted(non_edges, edges, side="right")
-    ranks = 1 + (at_least + above) / 2
+    ranks = _ranks(edges, non_edges)
     edges_at_least = len(edges) - np.searchsorted(edges, edges, side="left")
     return {
         "auc": float(1 - (ranks.mean() - 1) / len(non_edges)),
@@ -27,6 +26,16 @@ def link_metrics(scores: Array) -> Metrics:
         "mrr": float(np.mean(1 / ranks)),
         **{f"hits@{k}": float(np.mean(ranks <= k)) for k in HITS_AT},
     }
+
+
+def separation(higher: Array, lower: Array) -> float:
+    """2 · AUC − 1: from 0 if the two samples are alike, to 1 if the first lies wholly above."""
+    return float(1 - 2 * (_ranks(higher, np.sort(lower)).mean() - 1) / len(lower))
+
+
+def _ranks(scores: Array, sorted_rivals: Array) -> Array:
+    below, at_most = (np.searchsorted(sorted_rivals, scores, side) for side in ("left", "right"))
+    return np.asarray(1 + len(sorted_rivals) - (below + at_most) / 2)
 
 
 def signal_metrics(sums: Array) -> Metrics:

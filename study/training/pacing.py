@@ -1,19 +1,43 @@
 """The noise rate of every seed in every iteration."""
 
 import numpy as np
-import torch
 
+from edgenoise.noise.adaptive import LOWEST_RATE, PERIOD, adapted_rate
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.schedules import SCHEDULES, Moment, progress_through
+from edgenoise.study.config.noise import ADAPTIVE
 from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.data.dataset import Array
+from edgenoise.study.training.interface import Trainer
 
 
-def scheduled_rates(config: TrialConfig) -> Array:
-    """(iterations, seeds)."""
+class Pacing:
+    """Drives a trainer at a trial's rates, and remembers them."""
+
+    def __init__(self, config: TrialConfig, given: Array | None) -> None:
+        self._is_given = given is not None
+        self._adapts = config.noise.schedule == ADAPTIVE and given is None
+        self.rates = _scheduled(config) if given is None else given.copy()  # (iterations, seeds)
+
+    def advance(self, trainer: Trainer, start: int, stop: int) -> None:
+        while start < stop:
+            if self._adapts and start % PERIOD == 0 and start > 0:
+                self.rates[start : start + PERIOD] = list(map(adapted_rate, trainer.fit()))
+            until = min(stop, (start // PERIOD + 1) * PERIOD)
+            trainer.advance(start, self.rates[start:until])
+            start = until
+
+    def restore(self, saved: Array, iteration: int) -> None:
+        """The past is the checkpoint's. Given rates decide the future, which is how PBT steers."""
+        kept = iteration if self._is_given else len(saved)
+        self.rates[:kept] = saved[:kept]
+
+
+def _scheduled(config: TrialConfig) -> Array:
     iterations, settings = config.train.iterations, config.noise.schedule_settings
+    if config.noise.schedule == ADAPTIVE:
+        return np.full((iterations, len(config.seeds)), LOWEST_RATE)
     schedule = SCHEDULES[config.noise.schedule]
-    draws = Draws.seeded(config.seeds).fork("schedule")
-    chances = ((draws.uniform(iterations).to(torch.float64).T + 1) / 2).tolist()
-    rows = zip(progress_through(iterations), chances, strict=True)
-    return np.array([[schedule(Moment(at, c), **settings) for c in row] for at, row in rows])
+    chances = (Draws.seeded(config.seeds).fork("schedule").uniform(iterations).double() + 1) / 2
+    rows = zip(progress_through(iterations), chances.T.tolist(), strict=True)
+    return np.array([[schedule(Moment(at, c), **settings) for c in row] for at, row in rows], float)

@@ -12,6 +12,7 @@ from edgenoise.models.adam import Adam
 from edgenoise.models.domain import Domain, Level
 from edgenoise.models.graph_cae import GraphCae, charbonnier
 from edgenoise.models.hierarchy import Hierarchy
+from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack
@@ -19,10 +20,10 @@ from edgenoise.study.config.signals import Cae, CaeConfig, SampleSplit
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.training.hierarchies import code_size, hierarchy_of
 from edgenoise.study.training.interface import Outcomes
-from edgenoise.study.training.metrics import signal_metrics
+from edgenoise.study.training.metrics import separation, signal_metrics
 from edgenoise.study.training.samples import SampleRows, Scaling, split_samples
 
-GAP_SAMPLES = 256
+FIT_SAMPLES = 256  # of each part, that the adaptive schedule looks at
 
 
 class SignalTask:
@@ -142,12 +143,19 @@ class SignalTrainer:
         )
 
     @torch.no_grad()
-    def fit(self) -> tuple[Array, Array]:
-        """Less the squared error of evenly spaced training samples, and of validation samples."""
+    def fit(self) -> list[Fit]:
+        """Skill is the share of the error of predicting the centre that the model avoids."""
         parts = (self._readings.train, self._readings.val)
-        spaced = (rows[:, :: -(-rows.size(1) // GAP_SAMPLES)] for rows in parts)
-        seen, unseen = (self._errors(rows, self._domain.clean) for rows in spaced)
-        return -seen[:, 2] / seen[:, 0].clip(min=1), -unseen[:, 2] / unseen[:, 0].clip(min=1)
+        train, val = (rows[:, :: -(-rows.size(1) // FIT_SAMPLES)] for rows in parts)
+        seen, unseen = (self._errors(rows, self._domain.clean) for rows in (train, val))
+        plain = error_sums(self._readings.at(val), self._readings.scaling.centre).cpu().numpy()
+        return [
+            Fit(
+                separation(b[2] / b[0].clip(1), a[2] / a[0].clip(1)),
+                1 - b[2].sum() / max(c[2].sum(), 1e-30),
+            )
+            for a, b, c in zip(seen, unseen, plain, strict=True)
+        ]
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state.state_dict()

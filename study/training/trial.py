@@ -14,7 +14,7 @@ from edgenoise.study.training.groups import SeedGroups
 from edgenoise.study.training.interface import Outcomes, Task
 from edgenoise.study.training.jobs import Job, Row
 from edgenoise.study.training.metrics import mean_metrics
-from edgenoise.study.training.pacing import scheduled_rates
+from edgenoise.study.training.pacing import Pacing
 from edgenoise.study.training.selection import Selection
 
 JACKKNIFE_FOLDS = 20
@@ -31,7 +31,7 @@ class Trial:
         self._trainer = SeedGroups(
             lambda seeds: task.trainer(config, seeds, device), config.seeds, seeds_together
         )
-        self._rates = scheduled_rates(config) if job.rates is None else job.rates.copy()
+        self._pacing = Pacing(config, job.rates)
         self._selections = [Selection() for _ in config.seeds]
         # At each seed's selected evaluation: its test outcomes, and the first seed's model.
         self._tests: dict[str, Array] = {}
@@ -54,9 +54,9 @@ class Trial:
         """Train up to the next evaluation, and return it."""
         train = self._config.train
         stop = min(self.iteration + train.eval_every, train.iterations)
-        self._trainer.advance(self.iteration, self._rates[self.iteration : stop])
+        self._pacing.advance(self._trainer, self.iteration, stop)
         self.iteration = stop
-        evaluated = enumerate(self._trainer.evaluate(stop - 1, self._rates[stop - 1]))
+        evaluated = enumerate(self._trainer.evaluate(stop - 1, self._pacing.rates[stop - 1]))
         rows = [
             self._consider(index, outcomes)
             for index, outcomes in evaluated
@@ -79,7 +79,7 @@ class Trial:
         return conclusion
 
     def model(self) -> bytes:
-        return _packed(self._model | {"rates": self._rates[: self.iteration]})
+        return _packed(self._model | {"rates": self._pacing.rates[: self.iteration]})
 
     def state(self) -> bytes:
         progress = {"iteration": self.iteration, "selections": list(map(asdict, self._selections))}
@@ -87,7 +87,7 @@ class Trial:
             "trainer": {k: v.cpu().numpy() for k, v in self._trainer.state_dict().items()},
             "tests": self._tests,
             "model": self._model,
-            "trial": {"rates": self._rates, "progress": np.array(json.dumps(progress))},
+            "trial": {"rates": self._pacing.rates, "progress": np.array(json.dumps(progress))},
         }
         return _packed({f"{p}/{k}": v for p, part in parts.items() for k, v in part.items()})
 
@@ -101,7 +101,7 @@ class Trial:
         progress = json.loads(parts["trial"]["progress"].item())
         self.iteration = progress["iteration"]
         self._selections = [Selection(**saved) for saved in progress["selections"]]
-        self._rates[: self.iteration] = parts["trial"]["rates"][: self.iteration]
+        self._pacing.restore(parts["trial"]["rates"], self.iteration)
 
     def _consider(self, index: int, outcomes: Outcomes) -> Row:
         seed = self._config.seeds[index]
@@ -113,7 +113,7 @@ class Trial:
         row: Row = {
             "seed": seed,
             "iteration": self.iteration,
-            "noise_rate": float(self._rates[self.iteration - 1, index]),
+            "noise_rate": float(self._pacing.rates[self.iteration - 1, index]),
             "loss": outcomes.loss,
         }
         for part, values in (("val", outcomes.val), ("test", outcomes.test)):

@@ -1,0 +1,73 @@
+"""Telling an edge list's header from its first edge."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from edgenoise.study.data.cells import TOP_ROWS, is_number
+from edgenoise.study.errors import InputError
+
+_THING = r"(?:node|vertex|user|id|name|protein|gene|paper|item|entity|person|author|page)*"
+_END_NAMES = [
+    (re.compile(f"{_THING}(?:{first}){_THING}"), re.compile(f"{_THING}(?:{second}){_THING}"))
+    for first, second in [
+        ("source|srcn?|from|origin", "target|dstn?|dest|destination|to"),
+        ("sender|citing", "recipient|receiver|cited"),
+        ("head", "tail"),
+        ("(?<=[a-z])(?:1|a)", "(?<=[a-z])(?:2|b)"),
+    ]
+]
+
+
+def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
+    """The two columns that have the usual names of an edge's ends."""
+    words = [re.sub(r"[\W_]", "", name.lower()) for name in names]
+    for patterns in _END_NAMES:
+        first, second = ([i for i, w in enumerate(words) if p.fullmatch(w)] for p in patterns)
+        if first and second:
+            return first[0], second[0]
+    return None
+
+
+def header_position(
+    cells: pd.DataFrame, origin: str, declared: bool | None, wanted: Sequence[str]
+) -> int | None:
+    """The rows above the header are a title. `wanted` are columns that the study names."""
+    if declared is False:
+        return None
+    top = cells.head(min(TOP_ROWS, len(cells) // 2 + 1))
+    for position, row in enumerate(top.to_numpy(object).tolist()):
+        if {name.lower() for name in wanted if not name.isdigit()} & set(map(str.lower, row)):
+            return position
+        if (ends := named_ends(row)) and not _recurs(cells, position, ends):
+            return position
+    # Words above a column of numbers. The end columns decide, since a weight may be missing.
+    rest = cells.iloc[len(top) : len(top) + 1000]
+    numeric = [c for c in range(cells.shape[1]) if len(rest) and is_number(rest[c]).all()]
+    deciding = [column for column in numeric if column < 2] or numeric
+    worded = np.zeros(len(top) + 1, bool)
+    worded[0] = top.iat[0, 0] == ""  # above a saved index
+    for column in deciding:
+        worded[:-1] |= ~is_number(top[column]) & (top[column] != "").to_numpy()
+    leading = int(np.argmin(worded))
+    if leading and not _recurs(cells, leading - 1, (0, 1), numbers_count=False):
+        return leading - 1
+    if declared:
+        return 0
+    if deciding or _recurs(cells, 0, (0, 1)):
+        return None
+    raise InputError(
+        f"{origin}, line {cells.index[0]}: is {cells.iat[0, 0]!r}, {cells.iat[0, 1]!r} a header or "
+        "an edge? Neither name occurs again. Set data.header to true or false."
+    )
+
+
+def _recurs(
+    cells: pd.DataFrame, position: int, ends: tuple[int, int], *, numbers_count: bool = True
+) -> bool:
+    """Whether a name in this row is a node further down."""
+    names = pd.Series([cells.iat[position, end] for end in ends], dtype=str)
+    names = names[(names != "") & (numbers_count | ~is_number(names))]
+    return any(cells[end].iloc[position + 1 :].isin(names).any() for end in ends)

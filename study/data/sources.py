@@ -1,0 +1,48 @@
+"""What all readers of users' files share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from edgenoise.study.errors import InputError
+
+Part = TypeVar("Part")
+
+PICKLES = (".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib")
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case, and below any `.gz`."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in PICKLES:
+        raise InputError(
+            f"{path.name} is a pickle, and loading one can run code. "
+            "Load it yourself and pass the object from Python, or save it as CSV."
+        )
+    return suffix
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Libraries refuse a damaged file with exceptions of every kind."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        raise InputError(f"{path.name} cannot be read as {suffix_of(path)}: {cause}.") from None
+
+
+def chosen_part(parts: Mapping[str, Part], role: str, asked: str | None, path: Path) -> Part:
+    """The one sheet or variable of a file, or the one that is named for this role."""
+    lowered = {name.lower(): part for name, part in parts.items()}
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    for name in (role, asked):
+        if name and name.lower() in lowered:
+            return lowered[name.lower()]
+    if not parts:
+        raise InputError(f"{path.name} holds nothing that could be {role}. Check the file.")
+    raise InputError(f"{path.name} holds {', '.join(parts)}. Set data.part to the one with {role}.")
