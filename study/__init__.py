@@ -1,6 +1,17 @@
 """Studies of graph autoencoders under edge noise. These are the command line's verbs."""
 
-from edgenoise.study.api import dry_run, load, presets, run, train
+from edgenoise.study.api import dry_run, embed, load, predict, presets, reconstruct, run, train
 from edgenoise.study.errors import InputError, StudyFailedError
 
-__all__ = ["InputError", "StudyFailedError", "dry_run", "load", "presets", "run", "train"]
+__all__ = [
+    "InputError",
+    "StudyFailedError",
+    "dry_run",
+    "embed",
+    "load",
+    "predict",
+    "presets",
+    "reconstruct",
+    "run",
+    "train",
+]

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any, overload
 from edgenoise.study.config.keys import unknown_name
 from edgenoise.study.config.loading import Request, Source, read_request
 from edgenoise.study.config.presets import preset_paths
+from edgenoise.study.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from edgenoise.study.prediction.saved import SavedModel
+    from edgenoise.study.prediction.signals import Reconstruction
     from edgenoise.study.results.result import Result
 
 Folder = str | PathLike[str]
@@ -74,6 +77,41 @@ def load(folder: Folder) -> Result:
     return Result(ResultFolder.existing(Path(folder)))
 
 
+def predict(
+    folder: Folder, *, top: int | None = None, per_node: int | None = None, pairs: Any = None
+) -> pd.DataFrame:
+    """Columns source, target and score, where a higher score means a likelier link.
+
+    Give one of: the `top` missing links, the best `per_node`, or a file or table of `pairs`.
+    """
+    if sum(option is not None for option in (top, per_node, pairs)) != 1:
+        raise InputError("give one of top, per_node and pairs.")
+    from edgenoise.study.prediction.links import LinkPredictor
+
+    predictor = LinkPredictor(_saved(folder))
+    if top is not None:
+        return predictor.top(top)
+    return predictor.pairs(_source(pairs)) if per_node is None else predictor.per_node(per_node)
+
+
+def embed(folder: Folder, signals: Any = None) -> pd.DataFrame:
+    """A link model's node embeddings, or a Graph-CAE's codes for `signals`."""
+    if signals is None:
+        from edgenoise.study.prediction.links import LinkPredictor
+
+        return LinkPredictor(_saved(folder)).embeddings()
+    from edgenoise.study.prediction.signals import SignalCoder
+
+    return SignalCoder(_saved(folder)).codes(_source(signals))
+
+
+def reconstruct(folder: Folder, signals: Any) -> Reconstruction:
+    """A Graph-CAE's output for a file, table or array of signals, with its errors."""
+    from edgenoise.study.prediction.signals import SignalCoder
+
+    return SignalCoder(_saved(folder)).reconstruct(_source(signals))
+
+
 @overload
 def presets() -> pd.DataFrame: ...
 @overload
@@ -96,6 +134,16 @@ def preset_descriptions() -> dict[str, str]:
 def _checked(request: Request) -> Request:
     request.study()
     return request
+
+
+def _saved(folder: Folder) -> SavedModel:
+    from edgenoise.study.prediction.saved import SavedModel
+
+    return SavedModel.open(Path(folder).expanduser())
+
+
+def _source(given: Any) -> Any:
+    return Path(given).expanduser() if isinstance(given, str | PathLike) else given
 
 
 def _path(folder: Folder | None) -> Path | None:

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from edgenoise.study import api
@@ -46,6 +47,31 @@ def _run(arguments: Arguments) -> None:
 
 def _train(arguments: Arguments) -> None:
     print(api.train(*_study_and_overrides(arguments.study), out=arguments.out))
+
+
+def _predict(arguments: Arguments) -> None:
+    choice = {name: getattr(arguments, name) for name in ("top", "per_node", "pairs")}
+    _write(api.predict(arguments.folder, **choice), arguments.out)
+
+
+def _embed(arguments: Arguments) -> None:
+    _write(api.embed(arguments.folder, arguments.file), arguments.out)
+
+
+def _reconstruct(arguments: Arguments) -> None:
+    result = api.reconstruct(arguments.folder, arguments.file)
+    tables = {None: result.values, "sample": result.sample_errors, "node": result.node_errors}
+    _write(tables[arguments.errors], arguments.out)
+
+
+def _write(table: Any, out: Path | None) -> None:
+    from edgenoise.study.results.output import csv_text, write_table
+
+    if out:
+        write_table(table, out.expanduser())
+    else:
+        sys.stdout.buffer.write(csv_text(table).encode())
+        sys.stdout.flush()
 
 
 def _presets(arguments: Arguments) -> None:
@@ -90,8 +116,23 @@ def _parse(argv: Sequence[str]) -> Arguments:
         each.add_argument("--out", metavar="DIR", help="the result folder (default: in results/)")
     run.add_argument("--address", metavar="ADDR", help="a Ray cluster: `auto` on its head")
     run.add_argument("--dry-run", action="store_true", help="check the study and print its plan")
+    predict = command(_predict, "Score missing links: source,target,score.")
+    embed = command(_embed, "Write node embeddings, or the codes of signals.")
+    reconstruct = command(_reconstruct, "Reconstruct signals, or give their errors.")
+    for each in (predict, embed, reconstruct):
+        each.add_argument("folder", metavar="DIR", help="a result folder")
+        each.add_argument("--out", metavar="FILE", type=Path, help="a .csv or .parquet file")
+    choice = predict.add_mutually_exclusive_group(required=True)
+    choice.add_argument("--top", metavar="K", type=int, help="the K likeliest missing links")
+    choice.add_argument("--per-node", metavar="K", type=int, help="each node's K likeliest")
+    choice.add_argument("--pairs", metavar="FILE", help="the pairs in an edge list")
+    embed.add_argument("file", metavar="FILE", nargs="?", help="signals, for a Graph-CAE")
+    reconstruct.add_argument("file", metavar="FILE", help="signals")
+    reconstruct.add_argument(
+        "--errors", choices=["sample", "node"], help="give the error of each sample, or each node"
+    )
     command(_presets, "List the presets, or print one to edit.").add_argument("name", nargs="?")
 
-    if argv and argv[0] in commands.choices:  # lets overrides follow options
+    if argv and argv[0] in ("run", "train", "embed"):  # lets arguments follow options
         return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
     return parser.parse_args(argv)

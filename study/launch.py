@@ -107,7 +107,8 @@ def _record_launch(plan: Plan, folder: ResultFolder) -> None:
 def _execute(planner: Planner, address: str | None) -> None:
     if planner.is_finished:
         return
-    if address is None and planner.trials_left() == 1:
+    is_serial = planner.trials_left() <= 1 or planner.plan.study.resources.concurrency == 1
+    if address is None and is_serial:
         run_here(planner)
     else:
         from edgenoise.study.search.tuning import run_on_ray  # Ray takes a second to import

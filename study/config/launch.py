@@ -27,6 +27,7 @@ class Search(Section):
     confirm: int = Field(
         10, ge=0, le=MAX_SEEDS, description="Fresh seeds for the winner and control. 0 skips this."
     )
+    refit: bool = Field(True, description="End by training a link model's winner on all edges.")
     seed: int = Field(0, ge=0, description="The sampler's seed.")
     grace: Count | None = Field(
         None, description="Iterations before ASHA may stop a trial. A quarter of all if unset."

@@ -42,7 +42,8 @@ class Request:
 
     def without_search(self) -> "Request":
         kept = {k: v for k, v in self.keys.items() if not k.startswith(("search.", COMPARE))}
-        return replace(self, keys=kept, resumes=kept == self.keys)
+        is_same = self.keys.keys() - kept.keys() <= {"search.refit"}
+        return replace(self, keys=kept | {"search.refit": False}, resumes=is_same)
 
     def update(self, document: Mapping[str, Any], folder: Path) -> None:
         """Lay keys over the present ones. Paths are relative to `folder`."""

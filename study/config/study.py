@@ -93,7 +93,9 @@ class Study:
         identity: Settings = {f"{COMPARE}{key}": values for key, values in self.compare.items()}
         identity |= {f"{COMPARE}{key}": len(self.compare[key]) for key in self.compare_files}
         identity |= {SPACE + k: d.model_dump(exclude_defaults=True) for k, d in self.space.items()}
-        identity |= flatten({"search": self.search.model_dump(exclude={"trials", "confirm"})})
+        identity |= flatten(
+            {"search": self.search.model_dump(exclude={"trials", "confirm", "refit"})}
+        )
         if self.search.evolves:  # members evolve together, so none can join later
             identity["search.trials"] = self.search.trials or DEFAULT_TRIALS
         values: dict[str, dict[str, Any]] = {}

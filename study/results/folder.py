@@ -46,10 +46,14 @@ class ResultFolder:
     def model_path(self, record: Record) -> Path:
         return self._checkpoints(record.cell) / f"{record.trial}-model.npz"
 
+    def refitted_model_path(self, record: Record) -> Path:
+        return self._checkpoints(record.cell) / f"{record.trial}-refit.npz"
+
     def discard_checkpoints(self, cell: int, keeping_models_of: Iterable[Record]) -> None:
         """Remove the states that no trial goes on from, and the models that cannot win."""
         needed = set(map(self._state_path, self.ledger.by_cell[cell]))
-        needed |= set(map(self.model_path, keeping_models_of))
+        for record in keeping_models_of:
+            needed |= {self.model_path(record), self.refitted_model_path(record)}
         for path in self._checkpoints(cell).glob("*"):
             if path not in needed:
                 path.unlink()

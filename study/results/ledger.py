@@ -24,7 +24,7 @@ class Record:
 
     trial: int
     cell: int
-    phase: Literal["search", "confirm", "refit"]
+    phase: Literal["search", "confirm"]
     control: bool  # proposed as the control of its search
     noisy: bool
     goal: Literal["max", "min"]
@@ -48,6 +48,7 @@ class Record:
     facts: dict[str, Any] = field(default_factory=dict)  # about the model, such as its sizes
     device: str | None = None
     error: str | None = None
+    refit: str | None = None  # "complete" once it is trained on all edges, or why that failed
 
     @property
     def metric(self) -> str:
@@ -113,6 +114,8 @@ class Ledger:
                     record.checkpoint, record.paused = (heir["parent"], event["iteration"]), False
                     record.rates[event["iteration"]] = heir["rate"]
                     record.parents[event["iteration"]] = heir["parent"]
+            case "refitted":
+                self.trials[event["trial"]].refit = event["outcome"]
             case "finished":
                 vars(self.trials[event["trial"]]).update(fields, checkpoint=None, paused=False)
 

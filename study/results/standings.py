@@ -19,18 +19,18 @@ def finalists(records: Sequence[Record]) -> list[Record]:
     return [best for noisy in (True, False) if (best := leader(records, noisy=noisy))]
 
 
-def repeat_of(
-    source: Record, records: Sequence[Record], phase: str, seeds: Sequence[int]
+def confirmation_of(
+    source: Record, records: Sequence[Record], seeds: Sequence[int]
 ) -> Record | None:
-    wanted = (source.trial, phase, list(seeds))
-    return next((r for r in records if (r.source, r.phase, r.config["seeds"]) == wanted), None)
+    wanted = (source.trial, list(seeds))
+    return next((r for r in records if (r.source, r.config["seeds"]) == wanted), None)
 
 
 def standings(records: Sequence[Record], confirmation_seeds: Sequence[int]) -> Standings | None:
     if (best := leader(records)) is None:
         return None
     leaders = finalists(records)
-    repeats = [repeat_of(record, records, "confirm", confirmation_seeds) for record in leaders]
+    repeats = [confirmation_of(record, records, confirmation_seeds) for record in leaders]
     confirmed = [record for record in repeats if record and record.status == "complete"]
     # Both or neither, since a difference is taken seed by seed.
     arms = {r.noisy: r for r in (confirmed if len(confirmed) == len(leaders) else leaders)}

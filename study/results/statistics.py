@@ -19,7 +19,10 @@ class Estimate(NamedTuple):
 
 def over_seeds(values: ArrayLike) -> Estimate:
     """Student's t. For a paired comparison, pass each seed's difference."""
-    return over_seeds_and_items(values, ())
+    seeds = np.asarray(values, float)
+    if len(seeds) < 2:
+        return Estimate(float(seeds.mean()), None, None)
+    return _student(float(seeds.mean()), seeds.var(ddof=1) / len(seeds), len(seeds) - 1)
 
 
 def over_seeds_and_items(values: ArrayLike, jackknife: ArrayLike) -> Estimate:
@@ -29,20 +32,27 @@ def over_seeds_and_items(values: ArrayLike, jackknife: ArrayLike) -> Estimate:
     The two variances are combined with Satterthwaite's degrees of freedom.
     """
     seeds, folds = np.asarray(values, float), np.asarray(jackknife, float)
-    mean = float(seeds.mean())
-    if len(seeds) < 2:
-        return Estimate(mean, None, None)
-    parts = [(seeds.var(ddof=1) / len(seeds), len(seeds) - 1)]
-    if len(folds) > 1:
-        parts.append((folds.var() * (len(folds) - 1), len(folds) - 1))
-    variance = sum(part for part, _ in parts)
+    narrow = over_seeds(seeds)
+    if narrow.interval is None or len(folds) < 2 or folds.var() == 0:
+        return narrow
+    variances = np.array([seeds.var(ddof=1) / len(seeds), folds.var() * (len(folds) - 1)])
+    freedom = 1 / ((variances / variances.sum()) ** 2 / [len(seeds) - 1, len(folds) - 1]).sum()
+    wide = _student(narrow.mean, variances.sum(), freedom)
+    # With two or three seeds, the added degrees of freedom can outweigh the added variance.
+    low, high = np.transpose([narrow.interval, wide.interval or narrow.interval])
+    return Estimate(
+        narrow.mean, (float(low.min()), float(high.max())), max(narrow.p or 0, wide.p or 0)
+    )
+
+
+def _student(mean: float, variance: float, freedom: float) -> Estimate:
     if variance == 0:
         return Estimate(mean, (mean, mean), float(mean == 0))
-    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
     error = math.sqrt(variance)
     margin = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
-    p = 2 * float(stdtr(freedom, -abs(mean) / error))
-    return Estimate(mean, (mean - margin, mean + margin), p)
+    return Estimate(
+        mean, (mean - margin, mean + margin), 2 * float(stdtr(freedom, -abs(mean) / error))
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -59,6 +59,7 @@ def _cell(ledger: Ledger, index: int, result: Standings | None, provenance: Summ
         "goal": winner.goal,
         "confirmed": winner.phase == "confirm",
         "model": winner.facts,
+        "refit": winner.refit,
         "baselines": {name: mean_metrics(rows) for name, rows in winner.baselines.items()},
         "over_baselines": {name: _difference(winner, winner, name) for name in winner.baselines},
     }

@@ -9,9 +9,6 @@ from edgenoise.study.results.events import read_events
 from edgenoise.study.results.ledger import Ledger, Record
 from edgenoise.study.training.metrics import mean_metrics
 
-# Text that a spreadsheet would evaluate. A sign or @ alone is harmless: `-1`, `+44 20`, `@name`.
-_FORMULA = r"(?s)\s*(?:=|[-+@].*[(|!=*/&^]|[-+].*\w[-+]\w*[A-Za-z])"
-
 
 def trials_table(ledger: Ledger) -> pd.DataFrame:
     keys = ledger.launches[-1]["varied_keys"]
@@ -57,15 +54,3 @@ def history_table(ledger: Ledger) -> pd.DataFrame:
     parts = [pd.DataFrame(rows, columns=["trial", *names]) for names, rows in by_columns.items()]
     order = ["trial", "seed", "iteration"]
     return pd.concat(parts or [pd.DataFrame(columns=order)]).sort_values(order, ignore_index=True)
-
-
-def csv_text(table: pd.DataFrame) -> str:
-    """CSV in which no cell or column name runs as a formula when a spreadsheet opens it."""
-    safe = table.apply(lambda column: _neutralised(column) if column.dtype.kind == "O" else column)
-    names = _neutralised(table.columns.to_series().astype(str)).tolist()
-    return str(safe.to_csv(index=False, header=names, lineterminator="\n"))
-
-
-def _neutralised(column: pd.Series) -> pd.Series:
-    text = column.astype(str)
-    return text.mask(text.str.match(_FORMULA), "'" + text)

@@ -9,15 +9,15 @@ from edgenoise.study.config.keys import nest
 from edgenoise.study.files import replace_file, replacing
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import FORMAT, Record
+from edgenoise.study.results.output import write_table
 from edgenoise.study.results.schedule_files import schedule_table
 from edgenoise.study.results.summary import all_standings, summarise
-from edgenoise.study.results.tables import csv_text, history_table, trials_table
+from edgenoise.study.results.tables import history_table, trials_table
 
 
 def write_tables(folder: ResultFolder) -> None:
-    replace_file(folder.path / "trials.csv", csv_text(trials_table(folder.ledger)).encode())
-    with replacing(folder.path / "history.parquet") as file:
-        history_table(folder.ledger).to_parquet(file)
+    write_table(trials_table(folder.ledger), folder.path / "trials.csv")
+    write_table(history_table(folder.ledger), folder.path / "history.parquet")
 
 
 def write_conclusions(folder: ResultFolder) -> None:
@@ -36,7 +36,10 @@ def _write_model(folder: ResultFolder, winner: Record, path: Path) -> None:
     with np.load(folder.model_path(winner)) as saved:
         arrays = dict(saved)
     schedule = schedule_table(arrays.pop("rates"), winner.config["seeds"])
-    replace_file(path / "schedule.csv", csv_text(schedule).encode())
+    if is_refitted := winner.refit == "complete":
+        with np.load(folder.refitted_model_path(winner)) as saved:
+            arrays = {name: saved[name] for name in arrays}
+    write_table(schedule, path / "schedule.csv")
     with replacing(path / "weights.npz") as file:
         np.savez(file, allow_pickle=False, **arrays)
     digest = folder.ledger.launches[-1]["cells"][winner.cell]["data"]
@@ -47,6 +50,7 @@ def _write_model(folder: ResultFolder, winner: Record, path: Path) -> None:
         "trial": winner.trial,
         "seed": winner.selected[0]["seed"],
         "iteration": winner.selected[0]["iteration"],
+        "refitted": is_refitted,
         "config": nest(winner.config),
     }
     _write_json(path / "model.json", description)

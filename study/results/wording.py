@@ -84,6 +84,8 @@ def _cell_lines(cell: Summary) -> Iterator[str]:
     if effect := cell.get("noise_effect"):
         yield f"Best with noise less best without, test {cell['metric']}: {difference_text(effect)}"
         yield verdict(effect, cell["goal"])
+    if cell["refit"] not in (None, "complete"):
+        yield f"The saved model saw training edges only, as refitting failed: {cell['refit']}"
     if failed := cell["trials"].get("failed"):
         yield f"{failed} failed: the causes are in trials.csv."
 

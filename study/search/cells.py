@@ -13,7 +13,7 @@ from edgenoise.study.data.dataset import Array
 from edgenoise.study.plan import Plan
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record
-from edgenoise.study.results.standings import finalists, repeat_of
+from edgenoise.study.results.standings import confirmation_of, finalists, standings
 from edgenoise.study.search.population import Population, rate_at
 from edgenoise.study.search.sampling import Sampling
 from edgenoise.study.training.jobs import Job
@@ -54,8 +54,7 @@ class CellSearch:
         return seeds * self._cell.base.train.iterations
 
     def is_finished(self) -> bool:
-        running = any(record.status == "running" for record in self.records)
-        return not running and not any(self.trials_to_start())
+        return self._has_winner() and self._to_refit() is None
 
     def next_job(self, busy: set[int]) -> Job | None:
         """None while what is left depends on the `busy` trials."""
@@ -68,6 +67,8 @@ class CellSearch:
         if not self._is_searching():
             for source in self._unconfirmed():
                 return self._job(self._start_confirmation(source))
+        if self._has_winner() and (winner := self._to_refit()) and winner.trial not in busy:
+            return self._refit_job(winner)
         return None
 
     def should_stop(self, record: Record) -> bool:
@@ -83,6 +84,26 @@ class CellSearch:
         sources = {record.trial for record in leaders}
         return leaders + [record for record in self.records if record.source in sources]
 
+    def _has_winner(self) -> bool:
+        """Or never will: all trials have ended."""
+        running = any(record.status == "running" for record in self.records)
+        return not running and not any(self.trials_to_start())
+
+    def _to_refit(self) -> Record | None:
+        result = standings(self.records, self._plan.study.confirmation_seeds)
+        is_wanted = self._search.refit and self._cell.base.TASK == "links"
+        return result.winner if is_wanted and result and result.winner.refit is None else None
+
+    def _refit_job(self, winner: Record) -> Job:
+        """The first seed again, through the same rates, up to the iteration that was chosen."""
+        chosen = int(winner.selected[0]["iteration"])
+        length = {"train.iterations": chosen, "train.eval_every": chosen}
+        config = resolve(winner.config | length | {"seeds": winner.config["seeds"][:1]})
+        rates = self._realised_rates(winner, (chosen, 1))
+        return Job(
+            winner.trial, config, self._plan.dataset(self._cell).digest, rates=rates, refit=True
+        )
+
     def _arm_of(self, record: Record) -> Sampling | None:
         return self._arms.get(record.control) if record.phase == "search" else None
 
@@ -96,7 +117,7 @@ class CellSearch:
     def _unconfirmed(self) -> Iterator[Record]:
         if seeds := self._plan.study.confirmation_seeds:
             for source in finalists(self.records):
-                if not repeat_of(source, self.records, "confirm", seeds):
+                if not confirmation_of(source, self.records, seeds):
                     yield source
 
     def _evolve_if_due(self) -> None:
@@ -153,7 +174,7 @@ class CellSearch:
             rates = np.full(shape, rate_at(record, reached))
             until = (reached // self._population.interval + 1) * self._population.interval
         elif record.evolves and record.source is not None:
-            rates = self._evolved_rates(self._ledger.trials[record.source], shape)
+            rates = self._realised_rates(self._ledger.trials[record.source], shape)
         return Job(
             record.trial,
             config,
@@ -165,8 +186,8 @@ class CellSearch:
             final=not is_search or not self._plan.study.confirmation_seeds,
         )
 
-    def _evolved_rates(self, source: Record, shape: tuple[int, int]) -> Array:
-        """The schedule that a member's weights went through. After an early stop, its last rate."""
+    def _realised_rates(self, source: Record, shape: tuple[int, int]) -> Array:
+        """What its first seed went through, for every seed. After an early stop, the last rate."""
         with np.load(self._folder.model_path(source)) as saved:
-            rates: Array = saved["rates"][:, :1]
+            rates: Array = saved["rates"][: shape[0], :1]
         return np.pad(rates, [(0, shape[0] - len(rates)), (0, shape[1] - 1)], mode="edge")

@@ -51,6 +51,8 @@ class Planner:
     def receive(self, trial: int, report: Report) -> bool:
         """Record a report, and say whether the job should go on."""
         record = self.ledger.trials[trial]
+        if record.status == "complete":
+            return self._receive_refit(record, report)
         cell, should_stop = self._cells[record.cell], False
         for evaluation in report.evaluations:
             seconds = round(report.seconds / len(report.evaluations), 6)
@@ -77,10 +79,11 @@ class Planner:
     def lose(self, trial: int, cause: str) -> None:
         """The job's worker is gone. The trial is offered again, from its last checkpoint."""
         self._losses[trial] += 1
-        self._busy.remove(trial)
-        if self._losses[trial] >= ATTEMPTS:
+        if self._losses[trial] < ATTEMPTS:
+            self._busy.remove(trial)
+        else:
             error = f"its worker died {ATTEMPTS} times, perhaps for lack of memory: {cause}"
-            self._finish(self.ledger.trials[trial], "failed", error=error)
+            self.receive(trial, Report(error=error))
 
     def write_optuna_storage(self) -> None:
         if studies := [study for cell in self._cells for study in cell.optuna_studies]:
@@ -92,6 +95,14 @@ class Planner:
                 copy = optuna.create_study(storage=storage, study_name=name, direction=direction)
                 copy.add_trials(study.get_trials(deepcopy=False))
             partial.replace(self._folder.path / OPTUNA_FILE)
+
+    def _receive_refit(self, winner: Record, report: Report) -> bool:
+        if report.model:
+            replace_file(self._folder.refitted_model_path(winner), report.model)
+        self.ledger.append("refitted", trial=winner.trial, outcome=report.error or "complete")
+        self._busy.remove(winner.trial)
+        self._open.remove(self._cells[winner.cell])
+        return False
 
     def _complete(self, record: Record, report: Report) -> None:
         assert report.model is not None

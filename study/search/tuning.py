@@ -55,7 +55,7 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
             search_alg=_JobSearcher(dispatch),
             scheduler=_ReportScheduler(dispatch),
             num_samples=-1,
-            max_concurrent_trials=min(resources.concurrency or 1, planner.trials_left()),
+            max_concurrent_trials=min(resources.concurrency or 1, max(planner.trials_left(), 1)),
             reuse_actors=True,
             raise_on_failed_trial=False,
             storage_path=scratch,

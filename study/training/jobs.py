@@ -19,6 +19,7 @@ class Job:
     until: int | None = None  # save and pause at this iteration
     watched: bool = False  # report each evaluation at once, since the trial may be stopped
     final: bool = False  # its test figures will be quoted, so their uncertainty is worked out
+    refit: bool = False  # train on the held-out edges too: only the model is of use
 
 
 @dataclass

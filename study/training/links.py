@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 from torch import Tensor
 
-from edgenoise.models.autoencoders import AdversarialAutoencoder, Autoencoder, Discriminator, Lesson
-from edgenoise.models.encoders import GcnEncoder
+from edgenoise.models.autoencoders import Lesson
 from edgenoise.models.features import features_on
 from edgenoise.models.losses import AllPairs, PairSum, ReconstructionLoss, SampledPairs
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
-from edgenoise.noise.pairs import unpack
-from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig
+from edgenoise.noise.pairs import pack, unpack
+from edgenoise.study.config.links import GaeConfig
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.data.splits import EdgeSplit, split_edges
 from edgenoise.study.training.heuristics import heuristic_scores
 from edgenoise.study.training.interface import Outcomes
+from edgenoise.study.training.link_models import build_autoencoder, input_features
 from edgenoise.study.training.metrics import link_metrics, separation
 
 FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
@@ -31,11 +30,9 @@ FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
 class LinkTask:
     metrics = staticmethod(link_metrics)
 
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        # Without features each node is its own feature, so the first layer is an embedding table.
-        identity = eye_array(dataset.nodes, dtype=np.float32, format="csr")
-        self._features = identity if dataset.features is None else dataset.features
+    def __init__(self, dataset: Dataset, *, holds_out: bool = True) -> None:
+        self._dataset, self._holds_out = dataset, holds_out
+        self._features = input_features(dataset)
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
         self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
@@ -43,6 +40,9 @@ class LinkTask:
         self, config: GaeConfig, seeds: Sequence[int], device: torch.device
     ) -> "LinkTrainer":
         splits = [self._split(config.split, seed) for seed in seeds]
+        if not self._holds_out:
+            everything = pack(*torch.tensor(self._dataset.edges))
+            splits = [split._replace(train=everything) for split in splits]
         return LinkTrainer(config, self._features, splits, seeds, device)
 
     def bytes_per_seed(self, config: GaeConfig) -> int:
@@ -116,7 +116,6 @@ class LinkTrainer:
 
     def export(self) -> dict[str, Array]:
         arrays = {name: weight[0] for name, weight in self.model.encoder.state_dict().items()}
-        arrays["training_edges"] = torch.stack(unpack(self._noise.clean[0]))
         return {name: array.cpu().numpy().copy() for name, array in arrays.items()}
 
     def _lesson(self, draws: Draws, counts: Tensor, capacity: int) -> Lesson:
@@ -137,28 +136,6 @@ class LinkTrainer:
         if self._config.train.loss == "dense":
             return AllPairs()
         return SampledPairs(draws, self._nodes, count=self._noise.clean.size(1))
-
-
-def build_autoencoder(config: GaeConfig, features: int, draws: Draws) -> Autoencoder:
-    model = config.model
-    encoder = GcnEncoder(
-        [features, *[model.hidden] * (model.layers - 1), model.latent],
-        draws.fork("encoder"),
-        variational=model.name in ("vgae", "arvge"),
-        dropout=model.dropout,
-        hidden_noise=config.model.hidden_noise if isinstance(config, ArgeConfig) else 0.0,
-    )
-    if not isinstance(config, ArvgeConfig):
-        return Autoencoder(encoder, config.train.lr, config.train.weight_decay)
-    return AdversarialAutoencoder(
-        encoder,
-        Discriminator(model.latent, draws.fork("discriminator")),
-        lr=config.train.lr,
-        weight_decay=config.train.weight_decay,
-        reconstruction_steps=config.train.reconstruction_steps,
-        discriminator_lr=config.train.discriminator_lr,
-        generator_lr=config.train.generator_lr,
-    )
 
 
 def _logits(z: Tensor, pairs: Tensor) -> Array:

@@ -6,14 +6,14 @@ from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.training.interface import Task
 
 
-def task_for(config: TrialConfig, dataset: Dataset) -> Task:
+def task_for(config: TrialConfig, dataset: Dataset, *, holds_out: bool = True) -> Task:
     if isinstance(config, CaeConfig):
         from edgenoise.study.training.signals import SignalTask
 
         return SignalTask(dataset)
     from edgenoise.study.training.links import LinkTask
 
-    return LinkTask(dataset)
+    return LinkTask(dataset, holds_out=holds_out)
 
 
 def facts(config: TrialConfig, dataset: Dataset) -> dict[str, object]:

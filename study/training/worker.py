@@ -80,14 +80,18 @@ class Worker:
         report.iteration, report.selected = trial.iteration, trial.selected
         if trial.is_complete:
             name = torch.cuda.get_device_name() if self._device.type == "cuda" else "cpu"
-            report.conclusion = trial.conclusion(with_jackknife=job.final) | {"device": name}
+            figures = {} if job.refit else trial.conclusion(with_jackknife=job.final)
+            report.conclusion = figures | {"device": name}
             report.model = trial.model()
 
     def _task_for(self, job: Job) -> Task:
         """The last task is kept, with its splits and baselines. Cells come one after another."""
-        key = (job.data, job.config.TASK)
+        key = (job.data, job.config.TASK, job.refit)
         if self._task is None or self._task[0] != key:
-            self._task = key, task_for(job.config, self._dataset_for(job.data))
+            self._task = (
+                key,
+                task_for(job.config, self._dataset_for(job.data), holds_out=not job.refit),
+            )
         return self._task[1]
 
     def _batch_bytes(self) -> int:

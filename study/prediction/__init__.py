@@ -1,0 +1,1 @@
+"""Using a saved model: missing links, embeddings and reconstructions. Needs no Ray."""

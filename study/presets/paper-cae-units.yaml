@@ -1,0 +1,13 @@
+# The Graph-CAE paper's ablation of convolution units per block, cut to three epochs.
+data:
+  name: mnist
+model:
+  name: graph_cae
+noise:
+  rate: 0
+train:
+  iterations: 528
+  eval_every: 528
+seeds: 3
+compare:
+  model.units: [1, 2, 3]

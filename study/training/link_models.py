@@ -1,0 +1,43 @@
+"""From a configuration to its link model."""
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from edgenoise.models.autoencoders import AdversarialAutoencoder, Autoencoder, Discriminator
+from edgenoise.models.encoders import GcnEncoder
+from edgenoise.noise.draws import Draws
+from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig
+from edgenoise.study.data.dataset import Dataset
+
+
+def input_features(dataset: Dataset) -> csr_array:
+    """Without features each node is its own feature, so the first layer is an embedding table."""
+    if dataset.features is None:
+        return eye_array(dataset.nodes, dtype=np.float32, format="csr")
+    return dataset.features
+
+
+def build_encoder(config: GaeConfig, features: int, draws: Draws) -> GcnEncoder:
+    model = config.model
+    return GcnEncoder(
+        [features, *[model.hidden] * (model.layers - 1), model.latent],
+        draws,
+        variational=model.name in ("vgae", "arvge"),
+        dropout=model.dropout,
+        hidden_noise=config.model.hidden_noise if isinstance(config, ArgeConfig) else 0.0,
+    )
+
+
+def build_autoencoder(config: GaeConfig, features: int, draws: Draws) -> Autoencoder:
+    encoder = build_encoder(config, features, draws.fork("encoder"))
+    if not isinstance(config, ArvgeConfig):
+        return Autoencoder(encoder, config.train.lr, config.train.weight_decay)
+    return AdversarialAutoencoder(
+        encoder,
+        Discriminator(config.model.latent, draws.fork("discriminator")),
+        lr=config.train.lr,
+        weight_decay=config.train.weight_decay,
+        reconstruction_steps=config.train.reconstruction_steps,
+        discriminator_lr=config.train.discriminator_lr,
+        generator_lr=config.train.generator_lr,
+    )
