@@ -74,14 +74,20 @@ def _spline(nodes: int, tracked: int, dtype: torch.dtype, device: torch.device) 
 
 
 class ChebyshevFilters:
-    """y = Σ_k T_k(L̃) x θ_k with L̃ = −D^-½ W D^-½ (Defferrard et al., 2016). Needs no basis."""
+    """y = Σ_k T_k(L̃) x θ_k (Defferrard et al., 2016), which needs no basis.
+
+    L̃ = −D⁻¹W has its spectrum in [−1, 1] on any noisy graph. Unlike the symmetric form, it maps a
+    constant signal to a constant.
+    """
 
     def __init__(self, graph: Tensor, seeds: int, pooling: Pooling) -> None:
         (rows, columns), weights = graph.indices(), graph.values()
         degrees = weights.new_zeros(len(graph)).index_add_(0, rows, weights)
-        scale = torch.where(degrees > 0, degrees.rsqrt(), 0)
-        doubled = (-2 * weights * scale[rows] * scale[columns])[None]
-        self._doubled = SparseBlocks.of(rows, columns, doubled, (len(graph), len(graph)))
+        scale = torch.where(degrees > 0, -2 / degrees, 0)
+        self._doubled = SparseBlocks.of(
+            rows, columns, (weights * scale[rows])[None], (len(graph),) * 2
+        )
+        self._transposed = self._doubled.with_values((weights * scale[columns])[None])
         self._pooling = pooling
 
     def convolve(self, signals: Tensor, theta: Tensor) -> Tensor:
@@ -106,7 +112,7 @@ class ChebyshevFilters:
 
     def _twice_laplacian(self, signals: Tensor) -> Tensor:
         flat = signals.reshape(1, -1, signals[0, 0].numel())  # all seeds' nodes, as one graph
-        return multiply(self._doubled, self._doubled, flat).view_as(signals)
+        return multiply(self._doubled, self._transposed, flat).view_as(signals)
 
 
 def _mixed(signals: Tensor, weights: Tensor) -> Tensor:

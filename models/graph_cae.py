@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgenoise.models.domain import Level
@@ -34,17 +35,19 @@ class GraphCae(nn.Module):
         draws: Draws,
         *,
         units: int,
-        tracked_weights: int,
-        gain: float,
+        gains: Sequence[float],
         coarsest_nodes: int,
+        leak: float = 0.0,
         dense_widths: Sequence[int] = (),
     ) -> None:
-        """`channels` are the signal's, then each block's. `gain` scales the initial filters."""
+        """`channels` are the signal's, then each block's. `gains` scale the initial weights."""
         super().__init__()
+        self._leak = leak
+        scale = torch.tensor(gains, device=draws.keys.device)[:, None, None]
 
         def block(widths: list[int], draws: Draws) -> nn.ParameterList:
             return nn.ParameterList(
-                draws.fork(unit).normal(tracked_weights, inputs, outputs) * (gain / inputs**0.5)
+                draws.fork(unit).normal(len(gains), inputs, outputs) * (scale / inputs**0.5)
                 for unit, (inputs, outputs) in enumerate(pairwise(widths))
             )
 
@@ -53,8 +56,8 @@ class GraphCae(nn.Module):
         self.decoder = nn.ModuleList(block(w[::-1], draws.fork(f"decoder{i}")) for i, w in blocks)
         self._map_shape = (coarsest_nodes, channels[-1])
         widths = [math.prod(self._map_shape), *dense_widths]
-        self.narrow = Perceptron.lecun(widths, draws.fork("narrow"))
-        self.widen = Perceptron.lecun(widths[::-1], draws.fork("widen"))
+        self.narrow = Perceptron.lecun(widths, draws.fork("narrow"), leak)
+        self.widen = Perceptron.lecun(widths[::-1], draws.fork("widen"), leak)
 
     def forward(
         self, signals: Tensor, levels: Sequence[Level], dropout: float, draws: Draws
@@ -67,7 +70,7 @@ class GraphCae(nn.Module):
         """(seeds, batch, code size). Dropout falls on the last pooled map."""
         for block, (filters, pooling) in zip(self.encoder, levels, strict=True):
             for theta in block.parameters():
-                signals = torch.relu(filters.convolve(signals, theta))
+                signals = F.leaky_relu(filters.convolve(signals, theta), self._leak)
             signals = pooling.pool(signals)
         if dropout:
             signals = signals * draws.dropout_mask(dropout, *signals.shape[1:])
@@ -79,5 +82,6 @@ class GraphCae(nn.Module):
         for block, (filters, _) in zip(self.decoder[::-1], levels[::-1], strict=True):
             for unit, theta in enumerate(block.parameters()):
                 convolve = filters.convolve if unit else filters.unpool_and_convolve
-                signals, is_first = convolve(signals if is_first else signals.relu(), theta), False
+                signals = signals if is_first else F.leaky_relu(signals, self._leak)
+                signals, is_first = convolve(signals, theta), False
         return signals

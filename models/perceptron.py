@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Self
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgenoise.noise.draws import Draws
@@ -13,19 +14,20 @@ from edgenoise.noise.draws import Draws
 class Perceptron(nn.Module):
     """Without layers it is the identity."""
 
-    def __init__(self, weights: Iterable[Tensor]) -> None:
+    def __init__(self, weights: Iterable[Tensor], leak: float = 0.0) -> None:
         """Each weight is (seeds, inputs, outputs). Biases start at zero."""
         super().__init__()
+        self._leak = leak
         self.weights = nn.ParameterList(weights)
         self.biases = nn.ParameterList(w.new_zeros(len(w), 1, w.size(2)) for w in self.weights)
 
     @classmethod
-    def lecun(cls, widths: Sequence[int], draws: Draws) -> Self:
+    def lecun(cls, widths: Sequence[int], draws: Draws, leak: float) -> Self:
         shapes = enumerate(pairwise(widths))
-        return cls(draws.fork(i).uniform(*shape) * math.sqrt(3 / shape[0]) for i, shape in shapes)
+        return cls((draws.fork(i).uniform(*s) * math.sqrt(3 / s[0]) for i, s in shapes), leak)
 
     def forward(self, rows: Tensor) -> Tensor:
         """(seeds, rows, inputs) to (seeds, rows, outputs)."""
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            rows = bias.baddbmm(rows.relu() if layer else rows, weight)
+            rows = bias.baddbmm(F.leaky_relu(rows, self._leak) if layer else rows, weight)
         return rows

@@ -1,10 +1,20 @@
 import pytest
+import torch
 
 from support import DATA
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _real_data_is_never_downloaded():
+def _isolated():
+    """No test downloads data, or logs to a W&B account that the machine may have."""
+    torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EDGENOISE_DATA", str(DATA))
+        patch.setenv("WANDB_MODE", "disabled")
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from edgenoise.study.config.keys import Settings, unknown_name
-from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE
+from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE, SCHEDULE_KEYS, unread_keys
 from edgenoise.study.config.presets import preset_paths
 from edgenoise.study.config.study import COMPARE, FILE_KEYS, SPACE, Study
 from edgenoise.study.errors import InputError
@@ -51,6 +51,9 @@ class Request:
         self.name = str(new.pop("name", None) or self.name)
         for key in new:
             self._displace(key)
+        if schedule := new.get("noise.schedule"):  # and the old schedule's settings with it
+            for key in unread_keys(schedule) if isinstance(schedule, str) else SCHEDULE_KEYS:
+                self._displace(key)
         for key, value in new.items():
             if key in FILE_KEYS and not isinstance(value, str | Path | None):
                 self.objects[key], value = value, IN_MEMORY

@@ -25,6 +25,7 @@ class Cae(Model):
     coarsening_factor: float = Field(0.05, ge=0, lt=1, description="The paper's β, or pyamg's θ.")
     latent: Count | None = Field(None, description="The code's size. Unset, it is the pooled map.")
     hidden: Count | None = Field(None, description="A dense layer on each side of the code.")
+    leak: Fraction = Field(0.0, description="The activation's slope below zero. 0 is ReLU.")
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the last pooled map.")
 
     @property

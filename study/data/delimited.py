@@ -26,7 +26,9 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a tie goes to the one least likely
 _COMMENT = re.compile(r"^[ \t]*[#%](?:[ \t#%].*)?$", re.MULTILINE)
 _NETWORKX_ATTRIBUTES = re.compile(r" \{.*\}$", re.MULTILINE)
 _FILLED_LINE = re.compile(r'^.*[^\s,;|"].*$', re.MULTILINE)
-_SPACED_WITH_DECIMAL_COMMA = re.compile(r"\s*[^\s,]+\s+[^\s,]+(\s+-?\d+(,\d+)?([eE][-+]?\d+)?)+\s*")
+_SPACED_WITH_DECIMAL_COMMA = re.compile(
+    r"\s*[^\s,;|]+\s+[^\s,;|]+(\s+-?\d+(,\d+)?([eE][-+]?\d+)?)+\s*"
+)
 
 
 def read_text(path: Path) -> str:

@@ -14,7 +14,7 @@ from edgenoise.study.data.node_features import ListedFeatures
 from edgenoise.study.data.tables import Table
 from edgenoise.study.errors import InputError
 
-ID_NAMES = ("id", "node", "node_id", "nodeid", "name", "index", "")
+ID_NAMES = ("id", "node", "node_id", "nodeid", "name", "index")
 SEARCHED_COLUMNS = 20  # the ids are looked for in this many
 
 
@@ -38,13 +38,15 @@ def _id_column(cells: pd.DataFrame, nodes: list[str]) -> int | None:
     """The column that names the most nodes. None if the rows hold only numbers and no ids."""
     columns = range(min(cells.shape[1], SEARCHED_COLUMNS))
     known = pd.Index(nodes)
-    matches = [known.isin(cells[column].unique()).sum() for column in columns]
-    is_named = [str(cells.iat[0, column]).lower() in ID_NAMES[:-1] for column in columns]
+    distinct = [cells[column].unique() for column in columns]
+    is_named = [str(cells.iat[0, column]).lower() in ID_NAMES for column in columns]
+    # Zeros and ones that happen to be nodes' names do not make a column of ids.
+    is_varied = [4 * len(values) >= 3 * len(cells) for values in distinct]
+    matches = [known.isin(distinct[c]).sum() * (is_varied[c] or is_named[c]) for c in columns]
     best = max(columns, key=lambda column: (matches[column], is_named[column]))
-    could_be_ids = (
-        cells[0].iloc[1:].is_unique and not cells[0].str.contains(r"^[-+]?\d*[.,]\d").any()
-    )
-    return best if 2 * matches[best] >= len(nodes) or could_be_ids or any(is_named) else None
+    has_fractions = cells[best].str.contains(r"^[-+]?\d*[.,]\d").any()
+    is_likely = is_named[best] or (is_varied[best] and not has_fractions)
+    return best if is_likely or matches[best] == len(nodes) else None
 
 
 def _starts_with_header(cells: pd.DataFrame, key: int | None, nodes: list[str]) -> bool:

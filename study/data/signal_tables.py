@@ -77,13 +77,17 @@ def _is_header(cells: pd.DataFrame, nodes: set[str]) -> bool:
     top = cells.iloc[0].astype(str)
     if 2 * (~is_number(top) & ~is_missing(top)).sum() >= len(top):
         return True
+    if (
+        top.is_unique
+        and 2 * top.isin(nodes).sum() > len(top)
+        and top.isin(nodes).sum() > len(nodes) / 2
+    ):
+        return True
     if not top.is_unique or not top.str.fullmatch("[0-9]+").all():
         return False
     below = flattened(cells.iloc[1:200])
     has_fractions = below.str.contains(r"[.,][0-9]*[1-9]").mean() > 0.25
-    return bool(
-        has_fractions or counts_rows(top) or top.isin(nodes).all() or not top.isin(below).any()
-    )
+    return bool(has_fractions or counts_rows(top) or not top.isin(below).any())
 
 
 def in_node_order(signals: ListedSignals, nodes: list[str]) -> Array:

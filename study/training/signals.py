@@ -210,14 +210,14 @@ def error_sums(readings: Tensor, guesses: Tensor) -> Tensor:
 
 
 def build_cae(model: Cae, channels: int, hierarchy: Hierarchy, draws: Draws) -> GraphCae:
-    # A spline's value at one rank is about one tracked weight; a polynomial's is their sum.
-    terms = 1 if model.convolution == "spectral" else model.tracked_weights / 2
+    # A polynomial's high terms reach far and swing fast, so they start small.
+    decay = 0 if model.convolution == "spectral" else 1
     return GraphCae(
         [channels, *model.channels],
         draws,
         units=model.units,
-        tracked_weights=model.tracked_weights,
-        gain=math.sqrt(1 / terms),
+        gains=[1 / (term + 1) ** decay for term in range(model.tracked_weights)],
+        leak=model.leak,
         coarsest_nodes=hierarchy.sizes[-1],
         dense_widths=[width for width in (model.hidden, model.latent) if width],
     )

@@ -1,0 +1,66 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from edgenoise.models.losses import AllPairs, ReconstructionLoss, SampledPairs
+from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.draws import Draws
+from support import dense_adjacency, packed, random_edges
+
+
+def plain_loss(z, edges):
+    nodes, ones = len(z), 2 * edges.shape[1]
+    labels, logits = dense_adjacency(edges, nodes) + torch.eye(nodes), z @ z.T
+    on_ones = (labels * F.softplus(-logits)).sum() / (2 * ones)
+    return on_ones + ((1 - labels) * F.softplus(logits)).sum() / (2 * (nodes**2 - ones))
+
+
+def codes(seeds, nodes, width):
+    generator = torch.Generator().manual_seed(0)
+    return torch.randn(seeds, nodes, width, dtype=torch.float64, generator=generator) / 2
+
+
+@pytest.mark.parametrize(("nodes", "width"), [(3, 1), (127, 5), (128, 16), (301, 7)])
+def test_the_dense_loss_and_its_gradient_equal_the_formula(nodes, width):
+    graphs = [random_edges(nodes, nodes - 1, seed) for seed in range(2)]
+    z = codes(2, nodes, width).requires_grad_()
+    expected = torch.stack([plain_loss(*pair) for pair in zip(z, graphs, strict=True)])
+    loss = ReconstructionLoss(Adjacency(packed(*graphs), nodes, torch.float64))
+    torch.testing.assert_close(loss.value(z, AllPairs()), expected)
+    torch.testing.assert_close(
+        loss.gradient(z, AllPairs()), torch.autograd.grad(expected.sum(), z)[0]
+    )
+
+
+def test_the_formula_is_kipfs_weighted_cross_entropy():
+    edges, z = random_edges(30, 50), codes(1, 30, 4)[0]
+    labels, zeros = dense_adjacency(edges, 30) + torch.eye(30), 900 - 100
+    mean = F.binary_cross_entropy_with_logits(z @ z.T, labels, pos_weight=torch.tensor(zeros / 100))
+    torch.testing.assert_close(plain_loss(z, edges), mean * 900 / (2 * zeros))
+
+
+def test_unused_slots_count_for_nothing():
+    edges, z = random_edges(20, 30), codes(1, 20, 3)
+    loss = ReconstructionLoss(Adjacency(F.pad(packed(edges), (3, 4)), 20, torch.float64))
+    torch.testing.assert_close(loss.value(z, AllPairs())[0], plain_loss(z[0], edges))
+
+
+def test_sampled_pairs_equal_the_formula_on_the_pairs_drawn():
+    z = codes(2, 15, 4).requires_grad_()
+    pairs, seed = SampledPairs(Draws.seeded([1, 2]), 15, 200), torch.arange(2)[:, None]
+    first, second = pairs.ends
+    expected = F.softplus((z[seed, first] * z[seed, second]).sum(2)).mean(1) * 15**2
+    torch.testing.assert_close(pairs.value(z.detach()), expected)
+    torch.testing.assert_close(
+        pairs.gradient(z.detach()), torch.autograd.grad(expected.sum(), z)[0]
+    )
+
+
+def test_the_sampled_loss_has_the_dense_ones_expectation():
+    edges, z = random_edges(12, 20), codes(1, 12, 3).expand(3000, -1, -1).contiguous()
+    loss = ReconstructionLoss(Adjacency(packed(edges).repeat(3000, 1), 12, torch.float64))
+    sampled = SampledPairs(Draws.seeded(range(3000)), 12, 20)
+    for measure in (loss.value, loss.gradient):
+        torch.testing.assert_close(
+            measure(z, sampled).mean(0), measure(z, AllPairs())[0], atol=3e-3, rtol=0
+        )

@@ -1,0 +1,219 @@
+import gzip
+import pickle
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import torch
+from scipy import sparse
+from torch_geometric.data import Data as PygData
+
+from edgenoise.study import InputError
+from edgenoise.study.config.loading import IN_MEMORY
+from edgenoise.study.config.trial import Data
+from edgenoise.study.data.loading import load_dataset
+from support import random_edges
+
+NAMES = [
+    ("Ann Lee", "007"),
+    ("007", "7"),
+    ("7", "NA"),
+    ("NA", "Ann Lee"),
+    ("#tag", "7"),
+    ("Zoë", "NA"),
+]
+NUMBERS = [(str(a), str(b)) for a, b in random_edges(12, 30).T]
+MATRIX = sparse.coo_array((np.ones(30), random_edges(12, 30)), shape=(12, 12))
+
+
+def load(source, /, **keys):
+    if isinstance(source, str):
+        return load_dataset(Data(edges=source, **keys), {})
+    return load_dataset(Data(edges=IN_MEMORY, **keys), {"data.edges": source})
+
+
+def from_text(text, **keys):
+    Path("edges.csv").write_bytes(text.encode())
+    return load("edges.csv", **keys)
+
+
+def links(dataset):
+    return {frozenset(dataset.ids[end] for end in pair) for pair in dataset.edges.T}
+
+
+def lines(pairs, form):
+    return "".join(form.format(*pair, row=row) for row, pair in enumerate(pairs))
+
+
+@pytest.mark.parametrize("pairs", [NAMES, NUMBERS])
+@pytest.mark.parametrize(
+    ("top", "form"),
+    [
+        ("", "{},{}\n"),
+        ("source,target\n", "{},{}\n"),
+        ("\ufeffSOURCE;Target\r\n", "{};{}\r\n"),
+        ("from\tto\r", "{}\t{}\r"),
+        ("node_1|node_2\n", "{} | {}\n\n"),
+        ("My links, as of May\n\nsource,target,weight\n", "{},{},2\n,,\n"),
+        ("Links;;\n;;\nsource;target;weight\n", "{};{};0,5\n"),
+        ("sep=;\nsource;target\n", "{};{}\n"),
+        (",source,target\n", "{row},{},{}\n"),
+        ("Id,Type,Target,Source\n", "{row},Directed,{},{}\n"),
+        ("# made by hand\n% really\n", '"{}", "{}"\n'),
+        ("source,target,,\n", "{},{},,\n"),
+    ],
+)
+def test_text_as_people_save_it_gives_the_clean_files_graph(pairs, top, form):
+    dataset = from_text(top + lines(pairs, form))
+    assert links(dataset) == set(map(frozenset, pairs))
+    assert dataset.digest == from_text("source,target\n" + lines(pairs[::-1], "{},{}\n")).digest
+
+
+@pytest.mark.parametrize(
+    ("top", "form"),
+    [
+        ("", "   {}   {}   0.5\n"),
+        ("", "{} {} 0,5\n"),
+        ("", "{} {} {{'weight': 3, 'kind': 1}}\n"),
+        ("#FromNodeId\tToNodeId\n", "{}\t{}\n#9\t9\n"),
+        ("Edge list\nuser item\n", "{} {}\n"),
+        ("An edge list of my own making\n", "{} {}\n"),
+        ("left,right\n", "{},{}\n"),
+        (",0,1\n", "{row},{},{}\n"),
+    ],
+)
+def test_numbered_nodes_need_no_usual_header(top, form):
+    assert links(from_text(top + lines(NUMBERS, form))) == set(map(frozenset, NUMBERS))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("actor,film\na,b\nb,c\n", "line 1: is 'actor', 'film' a header or an edge.*data.header"),
+        ("source,target\na,b\n\nc,\n", "line 4: an edge needs two nodes"),
+        ("source,target\na,b\nLee, Ann,b\nb,c\n", "line 3: more cells"),
+        ("a\nb\n", "one column"),
+        ("source,target\n", "a header but no edges"),
+        ("\n\n", "holds no data"),
+        ('source,target\n"a,b\nb,c\n', "separators and quotes"),
+        (lines(NUMBERS, "{row},{},{}\n"), "row numbers or nodes"),
+    ],
+)
+def test_an_ambiguous_or_broken_file_gives_its_cause(text, message):
+    with pytest.raises(InputError, match=f"edges.csv.*{message}"):
+        from_text(text)
+
+
+def test_the_header_and_the_columns_can_be_declared():
+    assert [from_text("actor,film\na,b\nb,c\n", header=h).edge_count for h in (True, False)] == [
+        2,
+        3,
+    ]
+    text = "year,actor,film\n1,a,b\n1,b,c\n"
+    for ends in (
+        {"source": "Actor", "target": "film"},
+        {"source": "2", "target": "3", "header": True},
+    ):
+        assert links(from_text(text, **ends)) == {frozenset("ab"), frozenset("bc")}
+    with pytest.raises(InputError, match="Did you mean film"):
+        from_text(text, source="actor", target="flim")
+
+
+def test_what_is_dropped_is_told_and_a_node_with_only_a_loop_stays():
+    dataset = from_text("source,target,weight,kind\na,b,2,x\nb,a,2,x\nc,c,1,x\na,d,0,x\n")
+    assert (dataset.ids, dataset.edge_count) == (["a", "b", "c", "d"], 1)
+    told = "\n".join(dataset.notes)
+    for fact in (
+        "loops dropped: 1",
+        "merged: 1",
+        "weight 0 dropped: 1",
+        "not used: kind",
+        "weights not",
+    ):
+        assert fact in told
+
+
+FRAME = pd.DataFrame(NAMES * 2, columns=["source", "target"])
+WRITERS = {
+    "e.csv.gz": lambda path: Path(path).write_bytes(
+        gzip.compress(FRAME.to_csv(index=False).encode())
+    ),
+    "e.parquet": FRAME.to_parquet,
+    "e.XLSX": lambda path: FRAME.to_excel(
+        Path(path), startrow=2, startcol=1, index=False, engine="openpyxl"
+    ),
+    "e.graphml": lambda path: nx.write_graphml(nx.MultiDiGraph(NAMES * 2), path),
+    "e.gml": lambda path: Path(path).write_text(
+        "\n".join(nx.generate_gml(nx.MultiGraph(NAMES * 2))).replace("multigraph 1", "")
+    ),
+    "labelled.csv": lambda path: nx.to_pandas_adjacency(nx.Graph(NAMES)).iloc[::-1].to_csv(path),
+    "headed.csv": lambda path: nx.to_pandas_adjacency(nx.Graph(NAMES)).to_csv(path, index=False),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_formats_with_names(name):
+    WRITERS[name](name)
+    assert links(load(name)) == set(map(frozenset, NAMES))
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("m.mtx", scipy.io.mmwrite),
+        ("m.mat", lambda path, m: scipy.io.savemat(path, {"net": m, "labels": np.arange(12)})),
+        ("m.npz", sparse.save_npz),
+        ("m.npy", lambda path, m: np.save(path, m.toarray())),
+        ("pairs.npz", lambda path, m: np.savez(path, edge_index=m.coords, names=np.array([{}]))),
+        ("m.txt", lambda path, m: np.savetxt(path, m.toarray())),
+        ("m.csv", lambda path, m: pd.DataFrame(m.toarray()).to_csv(path)),
+    ],
+)
+def test_formats_with_numbers(name, write):
+    write(name, MATRIX)
+    dataset = load(name)
+    assert dataset.edges.tolist() == random_edges(12, 30).tolist()
+    assert dataset.ids[0] == ("1" if name == "m.mtx" else "0")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pd.DataFrame(random_edges(12, 30).T.astype(float)),
+        random_edges(12, 30),
+        random_edges(12, 30).T.tolist(),
+        MATRIX,
+        MATRIX.toarray(),
+        pd.DataFrame(MATRIX.toarray()),
+        nx.from_scipy_sparse_array(MATRIX),
+        PygData(edge_index=torch.tensor(random_edges(12, 30)), num_nodes=12),
+    ],
+)
+def test_objects(source):
+    assert links(load(source)) == set(map(frozenset, NUMBERS))
+
+
+def test_a_file_with_several_graphs_asks_which():
+    scipy.io.savemat("m.mat", {"old": np.eye(5), "new": MATRIX})
+    with pytest.raises(InputError, match=r"holds old, new\. Set data\.part"):
+        load("m.mat")
+    assert load("m.mat", part="new").edge_count == 30
+
+
+class Trap:
+    def __reduce__(self):
+        return Path("unpickled").touch, ()
+
+
+@pytest.mark.parametrize(
+    "name", ["g.pkl", "g.npy", "g.npz", "g.mat", "g.csv", "g.parquet", "g.xlsx", "g.gml"]
+)
+def test_no_file_is_unpickled_and_a_damaged_one_is_named(name):
+    with Path(name).open("wb") as file:
+        np.save(file, np.array([Trap()])) if name == "g.npy" else pickle.dump(Trap(), file)
+    with pytest.raises(InputError, match=name):
+        load(name)
+    assert not Path("unpickled").exists()

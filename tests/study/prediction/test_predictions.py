@@ -1,0 +1,117 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from edgenoise import study
+from edgenoise.study import InputError
+from edgenoise.study.data.dataset import Dataset
+from edgenoise.study.prediction import ranking
+from support import dense_adjacency, random_edges, small_signals
+
+NAMES = np.array(["007", "7", "NA", "=1+1", *(f"node {n}" for n in range(36))])
+EDGES = pd.DataFrame(NAMES[random_edges(40, 160)].T, columns=["source", "target"])
+SHORT = {"train.iterations": 20, "train.eval_every": 5, "seeds": 2}
+
+
+@pytest.fixture(scope="module")
+def links(tmp_path_factory):
+    return study.run(SHORT, data=EDGES, out=tmp_path_factory.mktemp("links"))
+
+
+def unlinked_scores(links):
+    z = study.embed(links).set_index("node")
+    scores = (z @ z.T).rename_axis(index="source", columns="target").stack()
+    known = {
+        *map(tuple, EDGES.values),
+        *map(tuple, EDGES.values[:, ::-1]),
+        *((n, n) for n in NAMES),
+    }
+    return scores.drop(list(known)).sort_values(ascending=False)
+
+
+def test_embeddings_use_every_edge(links):
+    graph, weights = (
+        Dataset.load(links.path / "model/graph.npz"),
+        np.load(links.path / "model/weights.npz"),
+    )
+    ones = (dense_adjacency(graph.edges, 40) + torch.eye(40)).numpy()
+    a_hat = ones / np.sqrt(np.outer(ones.sum(0), ones.sum(0)))
+    expected = a_hat @ (a_hat @ weights["weights.0"]).clip(0) @ weights["weights.1"]
+    assert graph.edge_count == 160
+    np.testing.assert_allclose(
+        study.embed(links).set_index("node").loc[graph.ids], expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("count", [1, 25, 10_000])
+def test_rankings_equal_brute_force_and_propose_no_known_edge(links, count, monkeypatch):
+    monkeypatch.setattr(ranking, "BLOCK_VALUES", 40 * 7)
+    expected = unlinked_scores(links)
+    top, per_node = study.predict(links, top=count), study.predict(links, per_node=count)
+    np.testing.assert_allclose(top.score, expected.iloc[::2].head(count), atol=1e-5)
+    assert len(set(map(frozenset, top[["source", "target"]].values))) == len(top)
+    best = expected.groupby("source").head(count)
+    np.testing.assert_allclose(np.sort(per_node.score), np.sort(best), atol=1e-5)
+    for table in (top, per_node):
+        scores = table.set_index(["source", "target"]).score
+        np.testing.assert_allclose(scores, expected[scores.index], atol=1e-5)
+
+
+@pytest.mark.parametrize("header", ["", "source,target\n", "who,whom\n"])
+def test_pairs_are_scored_in_the_order_given(links, header):
+    Path("pairs.csv").write_text(header + "NA,007\n7,'=1+1\nNA,007\n")
+    z, table = study.embed(links).set_index("node"), study.predict(links, pairs="pairs.csv")
+    assert table.target.tolist() == ["007", "=1+1", "007"]
+    assert table.score[1] == pytest.approx(z.loc["7"] @ z.loc["=1+1"], abs=1e-5)
+
+
+def test_an_unknown_node_is_named(links):
+    Path("pairs.csv").write_text("NA,007\n7,07\n")
+    with pytest.raises(InputError, match="line 2: the graph has no node '07'"):
+        study.predict(links, pairs="pairs.csv")
+
+
+def test_run_refits_on_all_edges_up_to_the_chosen_iteration(monkeypatch):
+    from edgenoise.study.training.links import LinkTrainer
+
+    seen, advance = [], LinkTrainer.advance
+
+    def recording(self, first_iteration, rates):
+        seen.append((self._noise.clean.size(1), rates[:, 0].tolist()))
+        advance(self, first_iteration, rates)
+
+    monkeypatch.setattr(LinkTrainer, "advance", recording)
+    result = study.run(SHORT, {"noise.schedule": "random"}, data=EDGES)
+    first = result.history.query("seed == 1")
+    trained = [rate for edges, rates in seen if edges == 136 for rate in rates]
+    assert seen[-1] == (160, trained[: first.iteration[first.val_auc.idxmax()]])
+    unrefitted = study.train(SHORT, {"noise.schedule": "random"}, data=EDGES, out="split")
+    assert unrefitted.test == result.test
+    assert not study.embed(unrefitted).equals(study.embed(result))
+
+
+@pytest.mark.parametrize(
+    "model", [{"latent": 3, "leak": 0.1}, {"convolution": "chebyshev", "units": 2}]
+)
+def test_a_reloaded_graph_cae_gives_the_errors_that_training_reported(model):
+    dataset = small_signals()
+    table = pd.DataFrame(dataset.signals.values[:, :, 0]).add_prefix("sensor ")
+    table.iloc[75, 2] = np.nan
+    table.insert(0, "time", pd.date_range("2024", periods=80, freq="h").astype(str))
+    data = {"edges": dataset.adjacency(), "signals": table}
+    result = study.train(SHORT, data=data, model=model, seeds=1)
+
+    table.tail(8).iloc[:, [0, *range(30, 0, -1)]].to_csv("test.csv", index=False)
+    output = study.reconstruct(result, "test.csv")
+    squares = (output.values.set_index("time") - table.tail(8).set_index("time")) ** 2
+    assert np.nanmean(squares) == pytest.approx(result.test["mse"], rel=1e-4)
+    np.testing.assert_allclose(
+        output.sample_errors.set_index("time").mse, squares.mean(axis=1), rtol=1e-3
+    )
+    np.testing.assert_allclose(output.node_errors.set_index("node").mse, squares.mean(), rtol=1e-3)
+    assert study.embed(result, "test.csv").shape == (8, 1 + result.summary["model"]["code_size"])
+    with pytest.raises(InputError, match="reconstructs signals"):
+        study.predict(result, top=1)

@@ -1,0 +1,179 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from edgenoise.study.config.trial import Training
+from edgenoise.study.data.dataset import Dataset, numbered
+from edgenoise.study.data.held_out import TEST, VAL
+from edgenoise.study.training import worker
+from edgenoise.study.training.groups import SeedGroups
+from edgenoise.study.training.selection import Selection
+from support import random_edges, reports_of, rows_of, small_graph, small_signals
+
+GRAPH, SIGNALS = small_graph(), small_signals()
+LINK_MODELS = ["gae", "vgae", "arge", "arvge"]
+CASES = [
+    *[(GRAPH, {"model.name": name, "model.dropout": 0.2}) for name in LINK_MODELS],
+    (GRAPH, {"train.loss": "sampled", "noise.schedule": "random", "noise.kind": "add"}),
+    (GRAPH, {"noise.kind": "drop", "noise.target": "removed", "split.resample": True}),
+    (SIGNALS, {"model.latent": 4, "train.lr_decay": True}),
+    (SIGNALS, {"model.convolution": "chebyshev", "split.shuffle": True, "noise.kind": "add"}),
+]
+ADAPTIVE = {"noise.schedule": "adaptive", "train.iterations": 120, "train.eval_every": 40}
+
+
+def arrays(content):
+    return dict(np.load(io.BytesIO(content)))
+
+
+@pytest.mark.parametrize(("dataset", "settings"), CASES)
+def test_a_seed_gives_the_same_result_alone_or_beside_others(dataset, settings):
+    alone = rows_of(reports_of(dataset, settings | {"seeds": [5]}))
+    together = rows_of(reports_of(dataset, settings | {"seeds": [2, 5, 9]}))
+    assert [row for row in together if row["seed"] == 5] == [
+        pytest.approx(r, rel=1e-4) for r in alone
+    ]
+    assert len({row["loss"] for row in together}) == 9
+
+
+@pytest.mark.parametrize(("dataset", "settings"), [*CASES, (GRAPH, ADAPTIVE), (SIGNALS, ADAPTIVE)])
+def test_resuming_from_a_checkpoint_is_exact(dataset, settings):
+    whole = reports_of(dataset, settings, final=True)
+    resumed = reports_of(dataset, settings, final=True, state=whole[1].state)
+    assert rows_of(resumed) == rows_of(whole[2:])
+    assert (resumed[-1].selected, resumed[-1].conclusion) == (
+        whole[-1].selected,
+        whole[-1].conclusion,
+    )
+    np.testing.assert_equal(arrays(resumed[-1].model), arrays(whole[-1].model))
+
+
+def test_a_checkpoint_resumes_under_another_grouping_of_seeds(monkeypatch):
+    whole = reports_of(GRAPH, {"seeds": 3})
+    monkeypatch.setattr(worker, "CPU_BATCH_BYTES", 1)
+    resumed = reports_of(GRAPH, {"seeds": 3}, state=whole[0].state)
+    assert rows_of(resumed) == [pytest.approx(row, rel=1e-4) for row in rows_of(whole[1:])]
+
+
+def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
+    expected, advance = reports_of(GRAPH, {"seeds": 4})[-1].selected, SeedGroups.advance
+
+    def advance_two_at_most(self, first_iteration, rates):
+        if first_iteration and len(self._groups) < 2:
+            raise torch.OutOfMemoryError
+        advance(self, first_iteration, rates)
+
+    monkeypatch.setattr(SeedGroups, "advance", advance_two_at_most)
+    selected = reports_of(GRAPH, {"seeds": 4})[-1].selected
+    assert selected == [pytest.approx(row, rel=1e-4) for row in expected]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"model.name": n} for n in LINK_MODELS] + [ADAPTIVE | {"train.patience": 1}]
+)
+def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch):
+    from edgenoise.study.training import links
+
+    first, split_edges = reports_of(GRAPH, settings), links.split_edges
+    monkeypatch.setattr(
+        links, "split_edges", lambda *a: (s := split_edges(*a))._replace(test=s.test.flip(0))
+    )
+    second = reports_of(GRAPH, settings)
+
+    def without_test(rows):
+        return [{k: v for k, v in row.items() if not k.startswith("test_")} for row in rows]
+
+    assert rows_of(first) != rows_of(second)
+    assert without_test(rows_of(first) + first[-1].selected) == without_test(
+        rows_of(second) + second[-1].selected
+    )
+    np.testing.assert_equal(arrays(first[-1].model), arrays(second[-1].model))
+
+
+def test_training_cannot_tell_which_edges_are_held_out():
+    roles = np.random.default_rng(0).choice(3, 200, p=[0.7, 0.1, 0.2]).astype(np.int8)
+    fewer = (roles != TEST) | (np.arange(200) % 2 == 0)
+    fewer &= (roles != VAL) | (np.arange(200) % 3 == 0)
+    graphs = (
+        replace(GRAPH, roles=roles),
+        replace(GRAPH, edges=GRAPH.edges[:, fewer], roles=roles[fewer]),
+    )
+    settings = {"train.select": "last", "train.loss": "sampled", "noise.rate": 0.9}
+    np.testing.assert_equal(*(arrays(reports_of(graph, settings)[-1].model) for graph in graphs))
+
+
+def test_other_test_samples_change_no_weight_and_no_validation_figure():
+    values = SIGNALS.signals.values.copy()
+    values[-8:] *= 100
+    changed = replace(SIGNALS, signals=SIGNALS.signals._replace(values=values))
+    first, second = (reports_of(dataset, {})[-1] for dataset in (SIGNALS, changed))
+    np.testing.assert_equal(arrays(first.model), arrays(second.model))
+    assert first.selected[0]["val_mse"] == second.selected[0]["val_mse"]
+    assert first.selected[0]["test_mse"] < second.selected[0]["test_mse"]
+
+
+@pytest.mark.parametrize("dataset", [GRAPH, SIGNALS])
+@pytest.mark.parametrize("settings", [{"noise.schedule": "random"}, ADAPTIVE])
+def test_replaying_the_realised_rates_reproduces_the_run(dataset, settings):
+    first = reports_of(dataset, settings)
+    rates = arrays(first[-1].model)["rates"]
+    assert rows_of(
+        reports_of(dataset, settings | {"noise.schedule": "constant"}, rates=rates)
+    ) == rows_of(first)
+
+
+def test_the_adaptive_rate_does_not_depend_on_when_evaluations_fall():
+    from edgenoise.study.data.generated import citations
+
+    settings = ADAPTIVE | {"train.loss": "sampled", "seeds": 1}
+    reports = (reports_of(citations(), settings | {"train.eval_every": n}) for n in (17, 120))
+    first, second = (arrays(each[-1].model)["rates"] for each in reports)
+    np.testing.assert_equal(first, second)
+    assert first[0] == 0.05
+    assert first[-1] > 0.3  # this sparse graph is soon memorised
+
+
+def test_arms_with_one_seed_share_their_split_and_initial_weights():
+    still = {"train.lr": 1e-30, "train.iterations": 1}
+    quiet, noisy = (reports_of(GRAPH, still | {"noise.rate": r})[-1].selected[0] for r in (0, 0.5))
+    assert (quiet["val_auc"], quiet["test_ap"]) == (noisy["val_auc"], noisy["test_ap"])
+    assert quiet["loss"] != noisy["loss"]
+
+
+def test_each_target_gives_another_loss():
+    losses = [
+        rows_of(reports_of(GRAPH, {"noise.target": t}))[0]["loss"]
+        for t in ("noisy", "clean", "removed")
+    ]
+    assert len(set(losses)) == 3
+
+
+@pytest.mark.parametrize(("select", "chosen"), [("best", 1), ("last", 3)])
+def test_selection_and_patience_worked_by_hand(select, chosen):
+    train, selection, stops = Training(metric="auc", select=select, patience=2), Selection(), []
+    for iteration, auc in enumerate([0.5, 0.7, 0.7, 0.6]):
+        selection.offer({"iteration": iteration, "val_auc": auc, "test_auc": -auc}, train)
+        stops.append(selection.has_stopped(train))
+    assert (selection.row["iteration"], stops) == (chosen, [False, False, False, True])
+
+
+def test_the_last_iteration_is_evaluated_and_training_does_not_stop_unasked():
+    rows = rows_of(reports_of(GRAPH, {"train.iterations": 25, "train.eval_every": 10, "seeds": 1}))
+    assert [row["iteration"] for row in rows] == [10, 20, 25]
+
+
+def test_a_diverged_trial_says_so():
+    assert "seed 1 diverged by iteration 2" in reports_of(GRAPH, {"train.lr": 1e30})[-1].error
+
+
+@pytest.mark.parametrize("name", LINK_MODELS)
+def test_no_model_predicts_a_random_graph(name):
+    dataset = Dataset(numbered(300), random_edges(300, 2000))
+    settings = {"model.name": name, "train.iterations": 30, "train.eval_every": 10, "seeds": 5}
+    selected = reports_of(dataset, settings | {"split.resample": True, "train.loss": "sampled"})[
+        -1
+    ].selected
+    assert np.mean([row["test_auc"] for row in selected]) == pytest.approx(0.5, abs=0.04)
