@@ -103,7 +103,7 @@ def test_a_killed_worker_ctrl_c_and_a_killed_driver_change_no_figure(monkeypatch
     ) as process:
         wait_for("saved", 1, process)
         family = psutil.Process(process.pid).children(recursive=True)
-        next(child for child in family if "JobRunner" in " ".join(child.cmdline())).kill()
+        next(child for child in family if "ray::_Inner" in " ".join(child.cmdline())).kill()
         wait_for("finished", 2, process)
         os.killpg(process.pid, signal.SIGINT)
         assert "interrupted" in process.stderr.read()

@@ -1,0 +1,88 @@
+"""Milliseconds for one batch of the Graph-CAE on MNIST, on one thread.
+
+Usage: python benchmarks/signals.py [--ablations]
+
+The rival is the paper's equations written directly in PyTorch, without noise or evaluation.
+`--ablations` times edgenoise alone, at each setting of the paper's four ablations.
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+import torch
+from pyg import keep_freed_memory
+from timing import Turn, milliseconds, repeated
+
+from edgenoise.models.hierarchy import Hierarchy
+from edgenoise.study.config.resolve import resolve
+from edgenoise.study.data.dataset import Dataset
+from edgenoise.study.data.images import mnist
+from edgenoise.study.training.hierarchies import hierarchy_of
+from edgenoise.study.training.signals import SignalTask
+
+PAPER = {"data.name": "mnist", "seeds": 1}
+ABLATIONS = {
+    "units": [2, 3],
+    "tracked_weights": [30, 60],
+    "filters1": [30, 60],
+    "filters2": [10, 60],
+}
+
+
+class Direct:
+    """Signals are (batch, channels, nodes), and every operator is a dense matrix."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self.bases = [torch.tensor(basis) for _, basis in hierarchy.bases]
+        self.ups = [torch.tensor(p.toarray(), dtype=torch.float32) for p in hierarchy.prolongations]
+        self.downs = [up / up.sum(0) for up in self.ups]
+        self.splines = [torch.rand(len(basis), 10) / 10 for basis in self.bases]
+        widths = [(1, 10), (10, 20), (20, 10), (10, 1)]
+        self.thetas = [torch.randn(10, *shape).requires_grad_() for shape in widths]
+        self.optimiser = torch.optim.Adam(self.thetas)
+
+    def step(self, batch: torch.Tensor) -> None:
+        x = batch
+        for unit, level in enumerate([0, 1, 1, 0]):
+            x = x @ self.ups[level].T if unit >= 2 else x
+            kernel = torch.tensordot(self.splines[level], self.thetas[unit], 1)
+            mixed = torch.einsum("bik,kio->bok", x @ self.bases[level], kernel).contiguous()
+            x = mixed @ self.bases[level].T
+            x = x.relu() if unit < 3 else x
+            x = x @ self.downs[level] if unit < 2 else x
+            x = torch.dropout(x, 0.2, train=unit == 1)
+        self.optimiser.zero_grad()
+        torch.sqrt((x - batch).square() + 1e-6).mean().backward()
+        self.optimiser.step()
+
+
+def training_turn(dataset: Dataset, settings: dict, rate: float) -> Turn:
+    trainer = SignalTask(dataset).trainer(resolve(PAPER | settings), [1], torch.device("cpu"))
+    return repeated(partial(trainer.advance, 0, np.full((1, 1), rate)), 4)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--ablations", action="store_true")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    dataset = mnist()
+    rivals = {"no noise": training_turn(dataset, {}, 0.0)}
+    if arguments.ablations:
+        for key, values in ABLATIONS.items():
+            rivals |= {
+                f"{key}={v}": training_turn(dataset, {f"model.{key}": v}, 0.0) for v in values
+            }
+    else:
+        direct = Direct(hierarchy_of(dataset, resolve(PAPER).model))
+        rivals["rate 0.2"] = training_turn(dataset, {}, 0.2)
+        rivals["direct"] = repeated(partial(direct.step, torch.rand(256, 1, dataset.nodes)), 4)
+    times = milliseconds(rivals, rounds=3 if arguments.ablations else 7)
+    for name, time in times.items():
+        print(f"{name:20} {time:7.1f} ms  {time / times['no noise']:5.2f} × no noise")
+
+
+if __name__ == "__main__":
+    main()
