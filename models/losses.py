@@ -16,11 +16,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from edgenoise.models.dense import product
 from edgenoise.models.sparse import Adjacency, SparseBlocks
 from edgenoise.noise.draws import Draws, sort_rows
 from edgenoise.noise.pairs import pack, unpack
 
-CPU_BLOCK_ROWS = 128  # a block of logits stays in cache; 64 and 256 rows measured slower
+CPU_BLOCK_ROWS = 256  # fewer rows cost more calls, and more rows leave the cache
 GPU_BLOCK_VALUES = 1 << 26  # launches cost more than memory traffic, so blocks are large
 
 
@@ -49,9 +50,9 @@ class AllPairs:
         half = torch.zeros_like(z)
         for seeds, start, stop in _blocks(z):
             rows, columns = z[seeds, start:stop], z[seeds, start:]
-            probabilities = columns.bmm(rows.mT).sigmoid_()
-            half[seeds, start:stop].baddbmm_(probabilities.mT, columns)
-            half[seeds, stop:].baddbmm_(probabilities[:, stop - start :], rows)
+            probabilities = product(columns, rows.mT, then_sigmoid=True)
+            half[seeds, start:stop] += product(columns.mT, probabilities).mT
+            half[seeds, stop:] += product(probabilities[:, stop - start :], rows)
         return half.mul_(2)
 
 

@@ -20,7 +20,7 @@ def codes(seeds, nodes, width):
     return torch.randn(seeds, nodes, width, dtype=torch.float64, generator=generator) / 2
 
 
-@pytest.mark.parametrize(("nodes", "width"), [(3, 1), (127, 5), (128, 16), (301, 7)])
+@pytest.mark.parametrize(("nodes", "width"), [(3, 1), (255, 5), (256, 16), (301, 7)])
 def test_the_dense_loss_and_its_gradient_equal_the_formula(nodes, width):
     graphs = [random_edges(nodes, nodes - 1, seed) for seed in range(2)]
     z = codes(2, nodes, width).requires_grad_()
@@ -30,6 +30,13 @@ def test_the_dense_loss_and_its_gradient_equal_the_formula(nodes, width):
     torch.testing.assert_close(
         loss.gradient(z, AllPairs()), torch.autograd.grad(expected.sum(), z)[0]
     )
+
+
+def test_the_float32_path_equals_the_formula_on_a_graph_of_several_blocks():
+    edges, z = random_edges(777, 2000), codes(1, 777, 16).requires_grad_()
+    gradient = ReconstructionLoss(Adjacency(packed(edges), 777)).gradient(z.float(), AllPairs())
+    expected = torch.autograd.grad(plain_loss(z[0], edges), z)[0]
+    torch.testing.assert_close(gradient.double(), expected, atol=1e-8, rtol=1e-4)
 
 
 def test_the_formula_is_kipfs_weighted_cross_entropy():
