@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 ONEDNN_FROM = 1 << 20  # multiplications from which oneDNN's gain outweighs its set-up
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
 def product(left: Tensor, right: Tensor, *, then_sigmoid: bool = False) -> Tensor:

@@ -1,6 +1,16 @@
 """Studies of graph autoencoders under edge noise. These are the command line's verbs."""
 
-from edgenoise.study.api import dry_run, embed, load, predict, presets, reconstruct, run, train
+from edgenoise.study.api import (
+    dry_run,
+    embed,
+    load,
+    predict,
+    presets,
+    reconstruct,
+    run,
+    submit,
+    train,
+)
 from edgenoise.study.errors import InputError, StudyFailedError
 
 __all__ = [
@@ -13,5 +23,6 @@ __all__ = [
     "presets",
     "reconstruct",
     "run",
+    "submit",
     "train",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -36,7 +36,8 @@ def run(
 
     `study` is a YAML file, a preset's name, a result folder or a mapping. `overrides` maps dotted
     keys to values, and other keywords are sections: `noise={"rate": 0.1}`, `seeds=3`. `data` may
-    also be a graph itself, or a data set's name. `address` joins a Ray cluster.
+    also be a graph itself, or a data set's name. `address` is a Ray cluster, or the http://
+    address of its job server. `out` may be an s3:// URL.
     """
     request = _checked(read_request(study, overrides, sections))
     from edgenoise.study.launch import launch
@@ -59,14 +60,35 @@ def train(
     return launch(request, _path(out), None, progress=progress)
 
 
+def submit(
+    study: Source = None,
+    overrides: Overrides = None,
+    *,
+    address: str,
+    out: Folder | None = None,
+    progress: bool = True,
+    **sections: Any,
+) -> str:
+    """Start a study on a job server, and return the job's id. `run` follows it and fetches it."""
+    request = _checked(read_request(study, overrides, sections))
+    from edgenoise.study import launch
+
+    return launch.submit(request, _path(out), address, progress=progress)
+
+
 def dry_run(
-    study: Source = None, overrides: Overrides = None, *, out: Folder | None = None, **sections: Any
+    study: Source = None,
+    overrides: Overrides = None,
+    *,
+    out: Folder | None = None,
+    address: str | None = None,
+    **sections: Any,
 ) -> str:
     """Check a study and its data, and describe what `run` would do."""
     request = _checked(read_request(study, overrides, sections))
     from edgenoise.study.launch import describe
 
-    return describe(request, _path(out))
+    return describe(request, _path(out), address)
 
 
 def load(folder: Folder) -> Result:
@@ -146,5 +168,5 @@ def _source(given: Any) -> Any:
     return Path(given).expanduser() if isinstance(given, str | PathLike) else given
 
 
-def _path(folder: Folder | None) -> Path | None:
-    return None if folder is None else Path(folder).expanduser()
+def _path(folder: Folder | None) -> str | None:
+    return None if folder is None else fspath(folder)

@@ -16,10 +16,15 @@ Arguments = argparse.Namespace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
     arguments = _parse(sys.argv[1:] if argv is None else argv)
+    return guarded(lambda: arguments.action(arguments))
+
+
+def guarded(action: Callable[[], None]) -> int:
+    """Turns what can go wrong into one message and an exit code."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
     try:
-        arguments.action(arguments)
+        action()
     except InputError as error:
         return _fail(error, 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -39,10 +44,8 @@ def _fail(message: object, code: int) -> int:
 
 def _run(arguments: Arguments) -> None:
     study, overrides = _study_and_overrides(arguments.study)
-    if arguments.dry_run:
-        print(api.dry_run(study, overrides, out=arguments.out))
-    else:
-        print(api.run(study, overrides, out=arguments.out, address=arguments.address))
+    verb: Any = api.dry_run if arguments.dry_run else api.submit if arguments.detach else api.run
+    print(verb(study, overrides, out=arguments.out, address=arguments.address))
 
 
 def _train(arguments: Arguments) -> None:
@@ -114,7 +117,10 @@ def _parse(argv: Sequence[str]) -> Arguments:
             help="a YAML file, a preset or a result folder, then overrides such as noise.rate=0.1",
         )
         each.add_argument("--out", metavar="DIR", help="the result folder (default: in results/)")
-    run.add_argument("--address", metavar="ADDR", help="a Ray cluster: `auto` on its head")
+    run.add_argument(
+        "--address", metavar="ADDR", help="a cluster's http:// job server, or `auto` on its head"
+    )
+    run.add_argument("--detach", action="store_true", help="submit the job, and do not wait for it")
     run.add_argument("--dry-run", action="store_true", help="check the study and print its plan")
     predict = command(_predict, "Score missing links: source,target,score.")
     embed = command(_embed, "Write node embeddings, or the codes of signals.")

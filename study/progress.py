@@ -3,13 +3,17 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from edgenoise.study.plan import Plan
+from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record, leader
 from edgenoise.study.results.wording import figure, settings_text
 from edgenoise.study.search.planner import Planner
+from edgenoise.study.training.tasks import facts
 
 REFRESH_SECONDS = 0.2
 LINE_SECONDS = 5.0  # between lines where there is no terminal to redraw
@@ -47,9 +51,43 @@ class Display:
                 if not is_live:
                     self.say(line)
 
-        planner.on_change = refresh
+        planner.watchers.append(refresh)
         with bar:
             yield
+
+
+def plan_lines(plan: Plan, folder: ResultFolder) -> Iterator[str]:
+    study, first = plan.study, plan.study.cells[0]
+    for data, digest in plan.sources.items():
+        dataset = plan.datasets[digest]
+        yield f"Data: {data.name or Path(str(data.edges)).name}: {dataset.describe()}"
+        yield from (f"  {note}" for note in dataset.notes)
+    if about := facts(first.base, plan.dataset(first)):
+        yield f"Model{' (first setting)' * bool(study.varied_keys)}: {settings_text(about)}"
+    if study.compare:
+        yield f"Compare: {', '.join(study.compare)} ({len(study.cells)} cells)"
+    agenda = [control for cell in study.cells for control, _ in study.agenda(cell)]
+    if study.space:
+        search = study.search
+        method = search.sampler if search.scheduler == "none" else search.scheduler
+        yield f"Search: {', '.join(study.space)}, by {method}"
+    trials = f"Trials: {len(agenda)} of {len(first.base.seeds)} seeds"
+    trials += f", {sum(agenda)} without noise" if any(agenda) else ""
+    fresh = len(study.confirmation_seeds)
+    yield trials + (f"; then the best are confirmed on {fresh} fresh seeds" if fresh else "")
+    ended = sum(record.status != "running" for record in folder.ledger.trials.values())
+    yield f"Folder: {folder.path}" + (f" (resuming after {ended} trials)" if ended else "")
+
+
+def settings_lines(plan: Plan) -> Iterator[str]:
+    """What the first trial takes beside the keys that vary, defaults included."""
+    first = plan.study.cells[0]
+    settings = first.base.for_graph(plan.dataset(first).nodes).settings()
+    fixed = {key: value for key, value in settings.items() if key not in plan.study.varied_keys}
+    for section in ("model", "noise", "train", "split"):
+        if own := {key: value for key, value in fixed.items() if key.startswith(f"{section}.")}:
+            yield f"  {settings_text(own)}"
+    yield f"Memory: about {plan.trial_bytes(all_seeds_together=False) / 1e9:.1f} GB for each trial"
 
 
 class _Status:

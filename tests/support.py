@@ -5,9 +5,14 @@ import os
 import struct
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import sparse
@@ -108,6 +113,41 @@ def run_cli(*arguments, expect=0, prefix=(), **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == expect, done.stderr
     return done
+
+
+def wait_for(event, count, process, out="out"):
+    """Until the ledger has this many events of a kind."""
+    ledger = Path(out, "ledger.jsonl")
+    while not ledger.exists() or ledger.read_text().count(f'"event": "{event}"') < count:
+        assert process.poll() is None, process.stderr and process.stderr.read()
+        time.sleep(0.01)
+
+
+def assert_same_figures(first, second):
+    pd.testing.assert_frame_equal(*(r.trials.drop(columns="seconds") for r in (first, second)))
+    pd.testing.assert_frame_equal(first.history, second.history)
+
+
+@contextmanager
+def refusing_server(host="127.0.0.1", delay=0.0):
+    """A W&B that answers 429 to everything. Yields its URL, and the credentials it was shown."""
+    shown = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            shown.append(self.headers["Authorization"])
+            time.sleep(delay)
+            self.send_error(429)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((host, 0), Refusing) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://{host}:{server.server_port}", shown
+        finally:
+            server.shutdown()
 
 
 def wandb_records(path):

@@ -49,7 +49,12 @@ class Resources(Section):
     cpus: Count | None = Field(
         None, description="Threads for each trial. `OMP_NUM_THREADS` if set, else 1 under Ray."
     )
-    gpus: float = Field(1.0, gt=0, le=1, description="The share of a GPU for each trial.")
+    gpus: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The share of a GPU for each trial. If unset, it follows from its size.",
+    )
     concurrency: Count | None = Field(None, description="Trials at once. As many as fit if unset.")
     checkpoint_seconds: float = Field(
         30.0, ge=0, description="A running trial is saved at the first evaluation after this long."

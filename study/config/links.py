@@ -34,8 +34,13 @@ class LinkNoise(Noise):
 class Gcn(Model):
     hidden: Count = Field(32, description="The width of each hidden layer.")
     latent: Count = Field(16, description="The size of the code.")
-    layers: Count = Field(2, description="The number of graph convolutions.")
+    layers: Count = Field(2, le=100, description="The number of graph convolutions.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
+
+    @property
+    def widths(self) -> list[int]:
+        """Of each layer's output."""
+        return [*[self.hidden] * (self.layers - 1), self.latent]
 
 
 class AdversarialGcn(Gcn):

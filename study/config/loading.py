@@ -36,6 +36,7 @@ class Request:
     objects: Settings = field(default_factory=dict)  # data by key, and functions by name
     folder: Path | None = None  # the result folder that it was read from
     resumes: bool = True  # whether that folder is also where the results go
+    is_staged: bool = False  # sent from another machine, so its paths mean nothing here
 
     def study(self) -> Study:
         return Study(self.name, self.keys)

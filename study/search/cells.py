@@ -168,7 +168,7 @@ class CellSearch:
         config = resolve(record.config)
         is_search = record.phase == "search" and bool(self._arms)
         shape = (config.train.iterations, len(config.seeds))
-        rates, until = self._plan.given_rates(config), None
+        rates, until = self._plan.given_rates.of(config), None
         if self._population and record.evolves and is_search:
             reached = record.checkpoint[1] if record.checkpoint else 0
             rates = np.full(shape, rate_at(record, reached))

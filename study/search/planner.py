@@ -23,7 +23,7 @@ ATTEMPTS = 4  # a trial that loses this many workers without progress is what ki
 class Planner:
     def __init__(self, plan: Plan, folder: ResultFolder) -> None:
         self.plan, self.ledger, self._folder = plan, folder.ledger, folder
-        self.on_change: Callable[[], None] = lambda: None
+        self.watchers: list[Callable[[], None]] = []  # called after each report
         self._cells = [CellSearch(cell, plan, folder) for cell in plan.study.cells]
         self._open = [cell for cell in self._cells if not cell.is_finished()]
         self._busy: set[int] = set()
@@ -73,7 +73,8 @@ class Planner:
             self._losses.pop(trial, None)
         if report.ends_job or should_stop:
             self._busy.remove(trial)
-        self.on_change()
+        for watcher in self.watchers:
+            watcher()
         return trial in self._busy
 
     def lose(self, trial: int, cause: str) -> None:

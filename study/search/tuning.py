@@ -18,7 +18,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from edgenoise.study.search.cluster import connected
-from edgenoise.study.search.placement import placement
+from edgenoise.study.search.placement import Demand, machines, placement
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.search.trainable import Envelope, JobRunner
 from edgenoise.study.training.jobs import Job
@@ -45,7 +45,9 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
         patch.object(logging.getLogger("ray"), "level", logging.CRITICAL),
         warnings.catch_warnings(action="ignore"),
     ):
-        resources, bundle = placement(planner.plan, is_private=is_private)
+        demand = Demand(*(planner.plan.trial_bytes(all_seeds_together=a) for a in (False, True)))
+        cluster = machines(is_private=is_private)
+        resources, bundle = placement(planner.plan.study.resources, demand, cluster)
         datasets = {digest: ray.put(dataset) for digest, dataset in planner.plan.datasets.items()}
         runner = tune.with_parameters(JobRunner, datasets=datasets, resources=resources)
         dispatch = Dispatch(planner)

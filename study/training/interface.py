@@ -48,9 +48,6 @@ class Task(Protocol):
 
     def trainer(self, config: Any, seeds: Sequence[int], device: torch.device) -> Trainer: ...
 
-    def bytes_per_seed(self, config: Any) -> int:
-        """An estimate of one iteration's working memory."""
-
     def metrics(self, outcomes: Array) -> Metrics: ...
 
     def baselines(self, config: Any, seed: int) -> dict[str, Array]:

@@ -20,7 +20,7 @@ def input_features(dataset: Dataset) -> csr_array:
 def build_encoder(config: GaeConfig, features: int, draws: Draws) -> GcnEncoder:
     model = config.model
     return GcnEncoder(
-        [features, *[model.hidden] * (model.layers - 1), model.latent],
+        [features, *model.widths],
         draws,
         variational=model.name in ("vgae", "arvge"),
         dropout=model.dropout,

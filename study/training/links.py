@@ -45,12 +45,6 @@ class LinkTask:
             splits = [split._replace(train=everything) for split in splits]
         return LinkTrainer(config, self._features, splits, seeds, device)
 
-    def bytes_per_seed(self, config: GaeConfig) -> int:
-        model, nodes = config.model, self._dataset.nodes
-        entries = 2 * self._dataset.edge_count + nodes
-        activations = 16 * nodes * (model.layers * model.hidden + 2 * model.latent)
-        return int(entries * (128 + 8 * model.latent) + activations + 40 * self._features.nnz)
-
     def baselines(self, config: GaeConfig, seed: int) -> dict[str, Array]:
         return self._baselines(config.split, seed)
 

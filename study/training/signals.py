@@ -43,12 +43,6 @@ class SignalTask:
         readings = Readings(self._values(device), self._signals.unit, splits)
         return SignalTrainer(config, self._dataset, readings, seeds)
 
-    def bytes_per_seed(self, config: CaeConfig) -> int:
-        model, nodes = config.model, self._dataset.nodes
-        terms = model.tracked_weights if model.convolution == "chebyshev" else 2
-        maps = nodes * config.train.batch_size * max(model.channels) * model.units * (terms + 4)
-        return 4 * (maps + (6 * nodes**2 if model.convolution == "spectral" else 0))
-
     def baselines(self, config: CaeConfig, seed: int) -> dict[str, Array]:
         size = code_size(self._dataset, config.model)
         return self._baselines(config.split, seed * config.split.shuffle, size)

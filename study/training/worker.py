@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 
 import torch
 
@@ -12,6 +13,7 @@ from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
 from edgenoise.study.training.interface import Task
 from edgenoise.study.training.jobs import Job, Report
+from edgenoise.study.training.memory import footprint
 from edgenoise.study.training.tasks import task_for
 from edgenoise.study.training.trial import DivergedError, Trial
 
@@ -22,7 +24,7 @@ GPU_BATCH_SHARE = 0.5  # of the trial's share of the device
 
 class Worker:
     def __init__(self, dataset_for: Callable[[str], Dataset], resources: Resources) -> None:
-        self._dataset_for, self._resources = dataset_for, resources
+        self._dataset_for, self._resources = lru_cache(maxsize=1)(dataset_for), resources
         self._device = device_for(resources)
         self._task: tuple[object, Task] | None = None
         # Freeing one large block raises glibc's thresholds for returning memory to the system.
@@ -42,7 +44,8 @@ class Worker:
         """When the GPU runs out, go back to the last checkpoint with half as many seeds at once."""
         task = self._task_for(job)
         together = min(
-            len(job.config.seeds), self._batch_bytes() // task.bytes_per_seed(job.config)
+            len(job.config.seeds),
+            self._batch_bytes() // footprint(job.config, self._dataset_for(job.data)).working,
         )
         while True:
             try:
@@ -98,7 +101,7 @@ class Worker:
         if self._device.type == "cpu":
             return CPU_BATCH_BYTES
         total = torch.cuda.get_device_properties(self._device).total_memory
-        return int(total * self._resources.gpus * GPU_BATCH_SHARE)
+        return int(total * (self._resources.gpus or 1) * GPU_BATCH_SHARE)
 
     @contextmanager
     def _tuned(self) -> Iterator[None]:

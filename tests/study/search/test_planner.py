@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import optuna
-import pandas as pd
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
@@ -15,7 +14,7 @@ from edgenoise.study import InputError
 from edgenoise.study.results.ledger import Ledger
 from edgenoise.study.training.interface import Outcomes
 from edgenoise.study.training.links import LinkTask, LinkTrainer
-from support import QUICK, RATES
+from support import QUICK, RATES, assert_same_figures
 
 SEARCH = QUICK | RATES | {"search.confirm": 0, "search.refit": False, "seeds": 1}
 POPULATION = SEARCH | {"search.trials": 5, "search.scheduler": "pbt", "train.iterations": 10}
@@ -149,10 +148,8 @@ def test_a_full_disk_at_any_moment_loses_and_repeats_nothing(settings, monkeypat
             study.run(settings, out="broken")
         except OSError:
             failures += 1
-    result = study.load("broken")
     assert failures >= 5
-    pd.testing.assert_frame_equal(*(r.trials.drop(columns="seconds") for r in (result, expected)))
-    pd.testing.assert_frame_equal(result.history, expected.history)
+    assert_same_figures(study.load("broken"), expected)
     assert len(optuna_trials("broken")) == len(optuna_trials("whole"))
     assert study.embed("broken").equals(study.embed("whole"))
     assert not list(Path("broken").rglob("*-at-*"))

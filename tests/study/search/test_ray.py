@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +13,16 @@ import psutil
 import pytest
 
 from edgenoise import study
-from support import COMMAND, QUICK, RATES, arguments_for, run_cli, wandb_runs
+from support import (
+    COMMAND,
+    QUICK,
+    RATES,
+    arguments_for,
+    assert_same_figures,
+    run_cli,
+    wait_for,
+    wandb_runs,
+)
 
 ON_RAY = QUICK | {"resources.concurrency": 2}
 GRID = ON_RAY | {
@@ -86,13 +94,6 @@ def test_a_local_study_touches_only_loopback_and_leaves_the_home_empty(traced):
     assert not list((folder / "home").iterdir())
 
 
-def wait_for(event, count, process):
-    ledger = Path("out/ledger.jsonl")
-    while not ledger.exists() or ledger.read_text().count(f'"event": "{event}"') < count:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.01)
-
-
 def test_a_killed_worker_ctrl_c_and_a_killed_driver_change_no_figure(monkeypatch):
     expected = study.run(GRID, {"resources.concurrency": 1}, out="whole")
     monkeypatch.setenv("WANDB_MODE", "offline")
@@ -117,9 +118,7 @@ def test_a_killed_worker_ctrl_c_and_a_killed_driver_change_no_figure(monkeypatch
     run_cli("run", *arguments_for(GRID), "--out=out")
     assert not psutil.wait_procs(family, timeout=60)[1]
 
-    result = study.load("out")
-    pd.testing.assert_frame_equal(*(r.trials.drop(columns="seconds") for r in (result, expected)))
-    pd.testing.assert_frame_equal(result.history, expected.history)
+    assert_same_figures(study.load("out"), expected)
     runs = [run for run in wandb_runs(Path("out")) if "trial" in run["config"]]
     assert sorted(run["config"]["trial"] for run in runs) == [*range(7)]
     assert {len(run["history"]) for run in runs} == {15}

@@ -1,0 +1,139 @@
+"""A result folder's copy on S3. The folder on disk is the one that is worked on."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import mkdtemp
+
+from edgenoise.study.errors import InputError
+from edgenoise.study.files import replace_file, replacing
+from edgenoise.study.results.events import LEDGER_FILE
+
+SCHEME = "s3://"
+PERIOD_SECONDS = 20
+_SNAPSHOT = ".snapshot-"
+
+
+def local_folder(url: str) -> Path:
+    bucket, _, prefix = url.removeprefix(SCHEME).strip("/").partition("/")
+    if not prefix or ".." in PurePosixPath(url).parts:
+        raise InputError(f"--out {url} needs a bucket and a folder, as in s3://bucket/study.")
+    return Path("results", bucket, prefix)
+
+
+class Mirror:
+    def __init__(self, url: str) -> None:
+        try:
+            import boto3
+        except ImportError:
+            raise InputError(
+                "an S3 --out needs boto3. Install edgenoise's cluster extra."
+            ) from None
+        self.url, self.folder = url, local_folder(url)
+        _, self._bucket, *parts = self.folder.parts
+        self._prefix = "/".join(parts) + "/"
+        self._s3 = boto3.client("s3")
+        self._sent: dict[str, tuple[int, int] | None] = {}  # each file's size and time of change
+        self._uploader = ThreadPoolExecutor(1)
+        self._upload: Future[None] | None = None
+        self._started_at = time.monotonic()
+
+    def restore(self) -> None:
+        """Check that the bucket can be written, and take over what it has and the disk lacks."""
+        with self._explained(InputError):
+            self._s3.put_object(Bucket=self._bucket, Key=f"{self._prefix}.probe", Body=b"")
+            self._s3.delete_object(Bucket=self._bucket, Key=f"{self._prefix}.probe")
+            pages = self._s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=self._prefix
+            )
+            keys = (item["Key"] for page in pages for item in page.get("Contents", ()))
+            names = [key.removeprefix(self._prefix) for key in keys if not key.endswith("/")]
+            ours = self.folder / LEDGER_FILE
+            if LEDGER_FILE not in names:
+                if names and not ours.exists():
+                    raise InputError(f"{self.url} holds other files. Give --out a new folder.")
+                return
+            theirs = self._s3.get_object(Bucket=self._bucket, Key=self._prefix + LEDGER_FILE)[
+                "Body"
+            ].read()
+            self._sent = dict.fromkeys(names)
+            if is_ahead(theirs, ours, self.url):
+                for name in names:
+                    if name != LEDGER_FILE and not {"..", "/"} & set(PurePosixPath(name).parts):
+                        with replacing(self.folder / name) as file:
+                            self._s3.download_fileobj(self._bucket, self._prefix + name, file)
+                replace_file(ours, theirs)
+
+    def push_if_due(self) -> None:
+        """In the background. One that fails is made up for by the next."""
+        is_idle = self._upload is None or self._upload.done()
+        if is_idle and time.monotonic() - self._started_at >= PERIOD_SECONDS:
+            self._started_at = time.monotonic()
+            self._upload = self._uploader.submit(self._send, self._snapshot())
+
+    def push(self) -> None:
+        with self._explained(OSError):
+            self._uploader.submit(self._send, self._snapshot()).result()
+        for abandoned in self.folder.glob(f"{_SNAPSHOT}*"):
+            shutil.rmtree(abandoned)
+
+    def _snapshot(self) -> Path:
+        """Links to the files of this moment, so that what is sent has all that its ledger names."""
+        snapshot = Path(mkdtemp(prefix=_SNAPSHOT, dir=self.folder))
+        hidden = shutil.ignore_patterns(".*", LEDGER_FILE)
+        shutil.copytree(
+            self.folder, snapshot, ignore=hidden, copy_function=_link, dirs_exist_ok=True
+        )
+        shutil.copy2(self.folder / LEDGER_FILE, snapshot)
+        return snapshot
+
+    def _send(self, snapshot: Path) -> None:
+        try:
+            files = {
+                p.relative_to(snapshot).as_posix(): p for p in snapshot.rglob("*") if p.is_file()
+            }
+            for name in sorted(files, key=lambda name: name == LEDGER_FILE):
+                status = files[name].stat()
+                if self._sent.get(name) != (version := (status.st_size, status.st_mtime_ns)):
+                    self._s3.upload_file(str(files[name]), self._bucket, self._prefix + name)
+                    self._sent[name] = version
+            for name in self._sent.keys() - files.keys():
+                if name.startswith(("checkpoints/", "wandb/")):
+                    self._s3.delete_object(Bucket=self._bucket, Key=self._prefix + name)
+                del self._sent[name]
+        finally:
+            shutil.rmtree(snapshot)
+
+    @contextmanager
+    def _explained(self, kind: type[Exception]) -> Iterator[None]:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (Boto3Error, BotoCoreError, ClientError) as error:
+            raise kind(
+                f"cannot write to {self.url}: {error}. Check the bucket and the AWS credentials, "
+                "and run the command again."
+            ) from None
+
+
+def is_ahead(theirs: bytes, ledger: Path, origin: str) -> bool:
+    """Whether another copy's ledger continues the one on disk. If they differ, that is an error."""
+    ours = ledger.read_bytes() if ledger.exists() else b""
+    ours = ours[: ours.rfind(b"\n") + 1]
+    if not (theirs.startswith(ours) or ours.startswith(theirs[: theirs.rfind(b"\n") + 1])):
+        raise InputError(
+            f"{ledger.parent} and {origin} hold different runs. Move the folder away, and run the "
+            "command again."
+        )
+    return len(theirs) > len(ours)
+
+
+def _link(source: str, target: str) -> None:
+    if os.path.lexists(source):  # W&B's process may have removed it since it was listed
+        os.link(source, target)

@@ -1,0 +1,119 @@
+"""Handing a study to a cluster's job server, following it, and fetching its folder.
+
+The job carries the parsed data and no environment: a job's environment shows in its listing.
+"""
+
+import base64
+import io
+import shlex
+import tarfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from edgenoise.study.errors import InputError, StudyFailedError
+from edgenoise.study.files import replace_file
+from edgenoise.study.plan import Plan
+from edgenoise.study.remote.mirror import is_ahead, local_folder
+from edgenoise.study.results.events import LEDGER_FILE
+from edgenoise.study.results.folder import ResultFolder, locked
+
+POLL_SECONDS = 1.0
+STAGED = "staged"
+PARCEL_MARK = "parcel:"
+
+
+class Submission:
+    def __init__(
+        self, plan: Plan, address: str, s3_url: str | None, say: Callable[[str], None]
+    ) -> None:
+        self._plan, self._address, self._say = plan, address, say
+        self._s3_url = s3_url
+        # Where the head keeps it. The same study finds it again from any client.
+        self._folder = (local_folder(s3_url) if s3_url else plan.default_folder()).as_posix()
+        with self._explained():
+            from ray.job_submission import JobSubmissionClient
+
+            self._client = JobSubmissionClient(address)
+
+    def start(self) -> str:
+        """The id of the job that runs this study: the one under way, or else a new one."""
+        label = {"edgenoise": self._folder, "study": self._plan.default_folder().name}
+        with self._explained():
+            jobs = (job for job in self._client.list_jobs() if job.metadata == label)
+            job = next((j.submission_id for j in jobs if not j.status.is_terminal()), None)
+            if job is None:
+                with TemporaryDirectory(prefix="edgenoise-") as scratch:
+                    self._plan.record_launch(ResultFolder(Path(scratch, STAGED)))
+                    environment = {"working_dir": scratch}
+                    arguments = ["run", self._s3_url or self._folder]
+                    job = self._submit(arguments, runtime_env=environment, metadata=label)
+        self._say(f"Job {job} goes on without this command. Run it again to follow and fetch.")
+        self._say(f"To stop the job: ray job stop --address {self._address} {job}")
+        return str(job)
+
+    def finish(self, job: str, out: Path) -> ResultFolder:
+        """Follow the job to its end, and bring its folder to `out`."""
+        with self._explained():
+            status, log = self._wait(job, self._say)
+            _, parcel = self._wait(self._submit(["pack", self._folder]), None)
+        if PARCEL_MARK in parcel:
+            self._unpack(parcel.rpartition(PARCEL_MARK)[2].split()[0], out)
+        if status == "STOPPED":
+            raise StudyFailedError("the job was stopped. Run the command again to resume it.")
+        if status != "SUCCEEDED" or PARCEL_MARK not in parcel:
+            cause = (log if status != "SUCCEEDED" else parcel).strip().rpartition("\n")[2]
+            raise StudyFailedError(f"the job failed: {cause.removeprefix('edgenoise: ')}")
+        return ResultFolder(out)
+
+    def _submit(self, arguments: list[str], **options: Any) -> str:
+        command = ["python", "-P", "-m", "edgenoise.study.head", *arguments]
+        return str(self._client.submit_job(entrypoint=shlex.join(command), **options))
+
+    def _wait(self, job: str, say: Callable[[str], None] | None) -> tuple[str, str]:
+        shown = 0
+        while True:
+            status = self._client.get_job_status(job)
+            log = self._client.get_job_logs(job) if say or status.is_terminal() else ""
+            if say and (end := log.rfind("\n")) > shown:
+                say(log[shown:end].strip("\n"))
+                shown = end
+            if status.is_terminal():
+                return str(status), log
+            time.sleep(POLL_SECONDS)
+
+    def _unpack(self, parcel: str, out: Path) -> None:
+        """The ledger goes last, so that it names nothing that has not arrived."""
+        content = io.BytesIO(base64.b64decode(parcel))
+        with locked(out) as folder, tarfile.open(fileobj=content) as archive:
+            ledger = archive.extractfile(LEDGER_FILE)
+            assert ledger is not None
+            if is_ahead(theirs := ledger.read(), folder.ledger.path, self._address):
+                folder.ledger.path.touch()
+                for dataset in self._plan.datasets.values():
+                    folder.store_dataset(dataset)
+                others = (member for member in archive if member.name != LEDGER_FILE)
+                archive.extractall(out, list(others), filter="data")
+                replace_file(folder.ledger.path, theirs)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from ray.exceptions import AuthenticationError
+
+        try:
+            yield
+        except AuthenticationError:
+            raise InputError(
+                f"{self._address} refused the token. Use the machine that ran `ray up`, or set "
+                "RAY_AUTH_TOKEN."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"no job server answers at {self._address} ({type(error).__name__}). Start "
+                "`ray dashboard cluster.yaml`, and run the command again. A running study goes on."
+            ) from None
+        except RuntimeError as error:  # such as a missing extra, or data too large to upload
+            raise InputError(f"{self._address}: {str(error).strip().splitlines()[-1]}") from None
