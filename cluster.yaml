@@ -9,7 +9,6 @@ auth_mode: token
 provider:
   type: aws
   region: us-west-2  # EDIT
-  availability_zone: ""  # any zone of the region, which helps to find spot capacity
   cache_stopped_nodes: false  # a stopped node would still pay for its disk
 
 auth:
@@ -48,8 +47,8 @@ file_mounts:
   ~/edgenoise/study: study
 rsync_exclude: ["**/__pycache__"]
 
-# The head chooses the versions, and every worker installs the same ones.
-cluster_synced_files: [~/edgenoise-versions.txt]
+# The head chooses the versions, and lists them in a mounted folder, which is copied to each worker.
+# (The autoscaler ignores cluster_synced_files.)
 setup_commands:
   - >-
     python3 -c 'import ensurepip' ||
@@ -59,9 +58,9 @@ setup_commands:
   - rm -rf ~/edgenoise/build
 head_setup_commands:
   - cd ~/edgenoise && pip install --quiet '.[cluster]'
-  - pip freeze --exclude edgenoise > ~/edgenoise-versions.txt
+  - pip freeze --exclude edgenoise > ~/edgenoise/study/.versions
 worker_setup_commands:
-  - cd ~/edgenoise && pip install --quiet --constraint ~/edgenoise-versions.txt '.[cluster]'
+  - cd ~/edgenoise && pip install --quiet --constraint ~/edgenoise/study/.versions '.[cluster]'
 
 # The W&B key goes from Parameter Store into the environment of Ray's processes, and nowhere else.
 head_start_ray_commands:

@@ -19,6 +19,7 @@ from edgenoise.study.config.resolve import resolve
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.data.images import mnist
 from edgenoise.study.training.hierarchies import hierarchy_of
+from edgenoise.study.training.interface import Hardware
 from edgenoise.study.training.signals import SignalTask
 
 PAPER = {"data.name": "mnist", "seeds": 1}
@@ -58,7 +59,9 @@ class Direct:
 
 
 def training_turn(dataset: Dataset, settings: dict, rate: float) -> Turn:
-    trainer = SignalTask(dataset).trainer(resolve(PAPER | settings), [1], torch.device("cpu"))
+    trainer = SignalTask(dataset).trainer(
+        resolve(PAPER | settings), [1], Hardware(torch.device("cpu"))
+    )
     return repeated(partial(trainer.advance, 0, np.full((1, 1), rate)), 4)
 
 

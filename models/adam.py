@@ -28,7 +28,10 @@ class Adam(nn.Module):
         return tensors
 
     def descend(
-        self, outputs: Sequence[Tensor], slopes: Sequence[Tensor | None], lr_scale: float = 1.0
+        self,
+        outputs: Sequence[Tensor],
+        slopes: Sequence[Tensor | None],
+        lr_scale: float | Tensor = 1.0,
     ) -> None:
         """One step, given the loss's gradient at each output. A scalar output takes None."""
         gradients = torch.autograd.grad(outputs, self.targets, slopes)

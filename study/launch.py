@@ -42,6 +42,8 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
             stack.callback(mirror.push)
         display.say("\n".join(plan_lines(plan, folder)))
         stack.enter_context(publishing(path, plan.study.wandb, display.say))
+        if address and not planner.is_finished:
+            display.say("Waiting for workers. A cluster that scales up takes some minutes.")
         try:
             with display.following(planner):
                 _execute(planner, address)

@@ -91,8 +91,8 @@ def config_for(dataset, settings):
     return resolve(files | short | settings).for_graph(dataset.nodes)
 
 
-def reports_of(dataset, settings, device="cpu", **job):
-    worker = Worker(lambda _: dataset, Resources(device=device, checkpoint_seconds=0))
+def reports_of(dataset, settings, device="cpu", fused=False, **job):
+    worker = Worker(lambda _: dataset, Resources(device=device, fused=fused, checkpoint_seconds=0))
     return list(worker.reports(Job(0, config_for(dataset, settings), "x", watched=True, **job)))
 
 
@@ -110,7 +110,7 @@ def arguments_for(settings):
 
 def run_cli(*arguments, expect=0, prefix=(), **options):
     command = [*prefix, *COMMAND, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(command, capture_output=True, text=True, **{"timeout": 300} | options)
     assert done.returncode == expect, done.stderr
     return done
 

@@ -55,6 +55,9 @@ class Resources(Section):
         le=1,
         description="The share of a GPU for each trial. If unset, it follows from its size.",
     )
+    fused: bool = Field(
+        False, description="On a GPU, use CUDA graphs and the Triton kernel. See docs/gpu.md."
+    )
     concurrency: Count | None = Field(None, description="Trials at once. As many as fit if unset.")
     checkpoint_seconds: float = Field(
         30.0, ge=0, description="A running trial is saved at the first evaluation after this long."

@@ -1,8 +1,11 @@
 """The process that follows a ledger and writes its trials to W&B, until its input closes."""
 
+import os
+import shlex
 import sys
+import time
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 import wandb
 
@@ -11,26 +14,50 @@ from edgenoise.study.results.events import LEDGER_FILE, read_events
 from edgenoise.study.tracking.runs import Runs
 
 POLL_SECONDS = 0.1
+ONLINE_GRACE_SECONDS = 8  # after the study's end; what is left then is written to disk instead
+UNANSWERED = "unanswered"  # the mode after the server has failed
 
 
-def publish(folder: Path, mode: str, settings: Wandb) -> str:
+class Publisher:
+    def __init__(self, folder: Path, settings: Wandb, *, online: bool) -> None:
+        self._ledger, self._online = folder / LEDGER_FILE, online
+        self.runs = Runs(folder, settings, online=online)
+        self._ended, self._deadline = Event(), float("inf")
+        Thread(target=self._await_end, daemon=True).start()
+
+    def follow(self) -> None:
+        offset, has_ended = 0, False
+        while not has_ended:
+            has_ended = self._ended.wait(POLL_SECONDS)
+            for event, end in read_events(self._ledger, offset):
+                if self._online and (self.runs.has_timed_out or time.monotonic() > self._deadline):
+                    raise TimeoutError
+                self.runs.apply(event)
+                offset = end
+        self.runs.close()
+
+    def _await_end(self) -> None:
+        os.read(sys.stdin.fileno(), 1)
+        self._deadline = time.monotonic() + ONLINE_GRACE_SECONDS
+        self._ended.set()
+
+
+def main(folder: str, mode: str, settings: str) -> str:
     """Returns the line that tells the user where the runs are."""
     online = mode in ("auto", "online") and _is_logged_in()
-    runs = Runs(folder, settings, online=online)
-    study = Thread(target=sys.stdin.read, daemon=True)
-    study.start()
-    offset, is_running = 0, True
-    while is_running:
-        study.join(POLL_SECONDS)
-        is_running = study.is_alive()
-        for event, end in read_events(folder / LEDGER_FILE, offset):
-            runs.apply(event)
-            offset = end
-    runs.close()
-    if not runs.needs_sync:
-        return f"W&B: {runs.project_url or 'up to date'}"
-    cause = "did not answer" if online else "is not logged in" if mode == "online" else "is offline"
-    return f"W&B {cause}. To upload the runs: wandb sync {folder / 'wandb'}"
+    publisher = Publisher(Path(folder), Wandb.model_validate_json(settings), online=online)
+    try:
+        publisher.follow()
+    except Exception:
+        if not online:
+            raise
+        # W&B's service keeps hold of the ids of stuck runs, so a new process takes over, offline.
+        os.execv(sys.executable, [*sys.orig_argv[:-2], UNANSWERED, settings])
+    if online and not publisher.runs.has_timed_out:
+        return f"W&B: {publisher.runs.project_url or 'up to date'}"
+    causes = {UNANSWERED: "did not answer", "online": "is not logged in"}
+    cause = causes.get(UNANSWERED if online else mode, "is offline")
+    return f"W&B {cause}. To upload the runs: wandb sync {shlex.quote(str(Path(folder, 'wandb')))}"
 
 
 def _is_logged_in() -> bool:
@@ -41,6 +68,4 @@ def _is_logged_in() -> bool:
 
 
 if __name__ == "__main__":
-    print(
-        publish(Path(sys.argv[1]), sys.argv[2], Wandb.model_validate_json(sys.argv[3])), flush=True
-    )
+    print(main(*sys.argv[1:]), flush=True)

@@ -32,7 +32,7 @@ LEAN: dict[str, Any] = {
 
 class Runs:
     def __init__(self, folder: Path, settings: Wandb, *, online: bool) -> None:
-        self.online, self.needs_sync = online, not online
+        self.online, self.has_timed_out = online, False
         self.project_url: str | None = None
         self._folder, self._settings = folder, settings
         self._marks = folder / "wandb" / "published.txt"
@@ -63,13 +63,7 @@ class Runs:
         return f"{self._launch['study_id']}-{event['trial']}"
 
     def _start(self, event: Event) -> None:
-        try:
-            run = self._open(event)
-        except wandb.Error:
-            if not self.online:
-                raise
-            self.online, self.needs_sync = False, True  # for this run and all that follow
-            run = self._open(event)
+        run = self._open(event)
         run.define_metric("*", step_metric="iteration")
         self._live[event["trial"]] = run
         self._logged[event["trial"]] = run.step - 1
@@ -112,7 +106,7 @@ class Runs:
         try:
             run.finish(exit_code)
         except TimeoutError:  # the run is whole on disk
-            self.online, self.needs_sync = False, True
+            self.has_timed_out = True
         with self._marks.open("a") as marks:
             marks.write(f"{identity}\n")
 

@@ -22,6 +22,11 @@ class Outcomes(NamedTuple):
     test: Array
 
 
+class Hardware(NamedTuple):
+    device: torch.device
+    fused: bool = False  # CUDA graphs and Triton kernels, in place of plain PyTorch
+
+
 class Trainer(Protocol):
     """Trains several seeds side by side, each with its own weights and optimiser state."""
 
@@ -46,7 +51,7 @@ class Trainer(Protocol):
 class Task(Protocol):
     """A data set prepared for one kind of model. A worker keeps it from trial to trial."""
 
-    def trainer(self, config: Any, seeds: Sequence[int], device: torch.device) -> Trainer: ...
+    def trainer(self, config: Any, seeds: Sequence[int], hardware: Hardware) -> Trainer: ...
 
     def metrics(self, outcomes: Array) -> Metrics: ...
 

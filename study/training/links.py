@@ -15,14 +15,16 @@ from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.rates import share_of
 from edgenoise.study.config.links import GaeConfig
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.data.splits import EdgeSplit, split_edges
 from edgenoise.study.training.heuristics import heuristic_scores
-from edgenoise.study.training.interface import Outcomes
+from edgenoise.study.training.interface import Hardware, Outcomes
 from edgenoise.study.training.link_models import build_autoencoder, input_features
 from edgenoise.study.training.metrics import link_metrics, separation
+from edgenoise.study.training.stepping import Stepper
 
 FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
 
@@ -36,14 +38,12 @@ class LinkTask:
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
         self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
-    def trainer(
-        self, config: GaeConfig, seeds: Sequence[int], device: torch.device
-    ) -> "LinkTrainer":
+    def trainer(self, config: GaeConfig, seeds: Sequence[int], hardware: Hardware) -> "LinkTrainer":
         splits = [self._split(config.split, seed) for seed in seeds]
         if not self._holds_out:
             everything = pack(*torch.tensor(self._dataset.edges))
             splits = [split._replace(train=everything) for split in splits]
-        return LinkTrainer(config, self._features, splits, seeds, device)
+        return LinkTrainer(config, self._features, splits, seeds, hardware)
 
     def baselines(self, config: GaeConfig, seed: int) -> dict[str, Array]:
         return self._baselines(config.split, seed)
@@ -62,9 +62,9 @@ class LinkTrainer:
         features: csr_array,
         splits: Sequence[EdgeSplit],
         seeds: Sequence[int],
-        device: torch.device,
+        hardware: Hardware,
     ) -> None:
-        self._nodes = features.shape[0]
+        self._nodes, device = features.shape[0], hardware.device
         self._config = config.for_graph(self._nodes)
         self._draws = Draws.seeded(seeds, device)
         train, self._val, self._test = (
@@ -75,13 +75,17 @@ class LinkTrainer:
         inputs = features_on(device, features, len(seeds))
         self._clean = Lesson(inputs, graph, ReconstructionLoss(graph), self._pairs)
         self.model = build_autoencoder(config, inputs.width, self._draws.fork("weights"))
+        self._all_pairs = _all_pairs(hardware, config.model.latent)
+        self._stepper = Stepper(self.step, self.model, len(seeds), device, captures=hardware.fused)
+        # A captured step is sized for the schedule's highest rate, so that it is captured once.
+        highest = max(config.noise.limits or (0,)) if hardware.fused else 0
+        self._least_capacity = share_of(train.size(1), highest)
 
     def advance(self, first_iteration: int, rates: Array) -> None:
         counts, capacity = edge_counts(self._noise.clean, rates)
-        for offset, count in enumerate(counts):
-            self.step(first_iteration + offset, count, capacity)
+        self._stepper.run(first_iteration, counts, max(capacity, self._least_capacity))
 
-    def step(self, iteration: int | Tensor, counts: Tensor, capacity: int) -> None:
+    def step(self, iteration: Tensor, counts: Tensor, capacity: int) -> None:
         """One iteration. For a given capacity its shapes are static, and it stays on the device."""
         draws = self._draws.at(iteration)
         self.model.iterate(self._lesson(draws, counts, capacity), draws.fork("model"))
@@ -128,8 +132,17 @@ class LinkTrainer:
 
     def _pairs(self, draws: Draws) -> PairSum:
         if self._config.train.loss == "dense":
-            return AllPairs()
+            return self._all_pairs
         return SampledPairs(draws, self._nodes, count=self._noise.clean.size(1))
+
+
+def _all_pairs(hardware: Hardware, width: int) -> PairSum:
+    if hardware.fused and hardware.device.type == "cuda":
+        from edgenoise.models import kernels  # Triton comes only with PyTorch's CUDA builds
+
+        if width <= kernels.MAX_WIDTH:
+            return kernels.FusedAllPairs()
+    return AllPairs()
 
 
 def _logits(z: Tensor, pairs: Tensor) -> Array:

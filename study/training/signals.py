@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -16,12 +17,14 @@ from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack
+from edgenoise.noise.rates import share_of
 from edgenoise.study.config.signals import Cae, CaeConfig, SampleSplit
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.training.hierarchies import code_size, hierarchy_of
-from edgenoise.study.training.interface import Outcomes
+from edgenoise.study.training.interface import Hardware, Outcomes
 from edgenoise.study.training.metrics import separation, signal_metrics
 from edgenoise.study.training.samples import SampleRows, Scaling, split_samples
+from edgenoise.study.training.stepping import Stepper
 
 FIT_SAMPLES = 256  # of each part, that the adaptive schedule looks at
 
@@ -37,11 +40,11 @@ class SignalTask:
         self._values = lru_cache(lambda device: torch.tensor(self._signals.values, device=device))
 
     def trainer(
-        self, config: CaeConfig, seeds: Sequence[int], device: torch.device
+        self, config: CaeConfig, seeds: Sequence[int], hardware: Hardware
     ) -> "SignalTrainer":
         splits = [self._split(config.split, seed * config.split.shuffle) for seed in seeds]
-        readings = Readings(self._values(device), self._signals.unit, splits)
-        return SignalTrainer(config, self._dataset, readings, seeds)
+        readings = Readings(self._values(hardware.device), self._signals.unit, splits)
+        return SignalTrainer(config, self._dataset, readings, seeds, hardware)
 
     def baselines(self, config: CaeConfig, seed: int) -> dict[str, Array]:
         size = code_size(self._dataset, config.model)
@@ -96,7 +99,12 @@ class Readings:
 
 class SignalTrainer:
     def __init__(
-        self, config: CaeConfig, dataset: Dataset, readings: Readings, seeds: Sequence[int]
+        self,
+        config: CaeConfig,
+        dataset: Dataset,
+        readings: Readings,
+        seeds: Sequence[int],
+        hardware: Hardware,
     ) -> None:
         self._config, self._readings, device = config, readings, readings.device
         self._draws = Draws.seeded(seeds, device)
@@ -115,18 +123,27 @@ class SignalTrainer:
         self.model = build_cae(config.model, channels, self._hierarchy, self._draws.fork("weights"))
         self._optimiser = Adam(self.model.parameters(), config.train.lr, config.train.weight_decay)
         self._state = nn.ModuleDict({"model": self.model, "optimiser": self._optimiser})
+        # A noisy graph's bases take host synchronisation, which no capture allows.
+        self._steppers = {
+            is_noisy: Stepper(
+                self.step, self._state, len(seeds), device, captures=hardware.fused and not is_noisy
+            )
+            for is_noisy in (False, True)
+        }
 
     def advance(self, first_iteration: int, rates: Array) -> None:
-        counts, _ = edge_counts(self._noise.clean, rates)
-        for offset, count in enumerate(counts):
-            # An iteration's own capacity: without noise it then uses the stored bases.
-            self.step(
-                first_iteration + offset, count, edge_counts(self._noise.clean, rates[offset])[1]
-            )
+        """An iteration without noise uses the stored bases."""
+        edges = self._noise.clean
+        for is_noisy, run in groupby(rates, lambda row: share_of(edges.size(1), row.max()) > 0):
+            counts, capacity = edge_counts(edges, np.array(list(run)))
+            self._steppers[is_noisy].run(first_iteration, counts, capacity)
+            first_iteration += len(counts)
 
-    def step(self, iteration: int, counts: Tensor, capacity: int) -> None:
+    def step(self, iteration: Tensor, counts: Tensor, capacity: int) -> None:
         train = self._config.train
-        decay = (1 + math.cos(math.pi * iteration / train.iterations)) / 2 if train.lr_decay else 1
+        decay = (
+            (iteration * (math.pi / train.iterations / 2)).cos().square() if train.lr_decay else 1.0
+        )
         self._optimiser.descend([self._loss(iteration, counts, capacity).sum()], [None], decay)
 
     @torch.no_grad()
@@ -162,7 +179,7 @@ class SignalTrainer:
         own = {name: tensor[0].cpu().numpy().copy() for name, tensor in tensors.items()}
         return own | self._hierarchy.arrays()
 
-    def _loss(self, iteration: int, counts: Tensor, capacity: int) -> Tensor:
+    def _loss(self, iteration: int | Tensor, counts: Tensor, capacity: int) -> Tensor:
         """(seeds,): the mean over the readings that are present, in scaled units."""
         draws, train, rows = self._draws.at(iteration), self._config.train, self._readings.train
         batch = rows.gather(1, draws.fork("batch").below(rows.size(1), train.batch_size))

@@ -11,7 +11,7 @@ import torch
 
 from edgenoise.study.data.dataset import Array
 from edgenoise.study.training.groups import SeedGroups
-from edgenoise.study.training.interface import Outcomes, Task
+from edgenoise.study.training.interface import Hardware, Outcomes, Task
 from edgenoise.study.training.jobs import Job, Row
 from edgenoise.study.training.metrics import mean_metrics
 from edgenoise.study.training.pacing import Pacing
@@ -25,11 +25,11 @@ class DivergedError(ArithmeticError):
 
 
 class Trial:
-    def __init__(self, job: Job, task: Task, device: torch.device, seeds_together: int) -> None:
+    def __init__(self, job: Job, task: Task, hardware: Hardware, seeds_together: int) -> None:
         config = self._config = job.config
         self._task = task
         self._trainer = SeedGroups(
-            lambda seeds: task.trainer(config, seeds, device), config.seeds, seeds_together
+            lambda seeds: task.trainer(config, seeds, hardware), config.seeds, seeds_together
         )
         self._pacing = Pacing(config, job.rates)
         self._selections = [Selection() for _ in config.seeds]

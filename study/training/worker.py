@@ -11,7 +11,7 @@ import torch
 from edgenoise.study.config.launch import Resources
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
-from edgenoise.study.training.interface import Task
+from edgenoise.study.training.interface import Hardware, Task
 from edgenoise.study.training.jobs import Job, Report
 from edgenoise.study.training.memory import footprint
 from edgenoise.study.training.tasks import task_for
@@ -61,7 +61,7 @@ class Worker:
     def _train(self, job: Job, task: Task, together: int) -> Iterator[Report]:
         began = saved = time.monotonic()
         with self._tuned():
-            trial = Trial(job, task, self._device, together)
+            trial = Trial(job, task, Hardware(self._device, self._resources.fused), together)
         report = Report()
         while not report.ends_job:
             report = Report()

@@ -112,8 +112,8 @@ def write_cluster_file(base, overrides):
     cluster["provider"]["use_internal_ips"] = True
     cluster["auth"] = {"ssh_user": "root", "ssh_private_key": str(base / "key")}
     cluster["setup_commands"] = [f"echo 'export PATH={BIN}:$PATH' >> ~/.bashrc"]
-    cluster["head_setup_commands"] = ["echo pinned > ~/edgenoise-versions.txt"]
-    cluster["worker_setup_commands"] = ["grep pinned ~/edgenoise-versions.txt"]
+    cluster["head_setup_commands"] = ["echo pinned > ~/edgenoise/study/.versions"]
+    cluster["worker_setup_commands"] = ["grep pinned ~/edgenoise/study/.versions"]
     (base / "cluster.yaml").write_text(json.dumps(cluster))
 
 
@@ -172,7 +172,7 @@ def test_a_study_outlives_its_client_scales_a_worker_up_and_comes_back(cluster, 
     assert len(instances()) == 1
 
     job = run_cli(*arguments, "--detach").stdout.strip()
-    followed = run_cli(*arguments)
+    followed = run_cli(*arguments, timeout=150)
     assert job in followed.stderr
     assert followed.stdout.startswith("Winner")
     assert [each["InstanceType"] for each in instances()] == ["m7i.xlarge", "g5.xlarge"]

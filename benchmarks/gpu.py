@@ -1,0 +1,47 @@
+"""The GPU tests, then ten GAE seeds on Cora against PyG on the same GPU. Starts no Ray.
+
+Usage: python benchmarks/gpu.py
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+from pyg import PygTrainer
+from timing import milliseconds, product_turn, repeated
+
+from edgenoise.study.data.named import NAMED
+
+TESTS = Path(__file__).resolve().parent.parent / "tests"
+SEEDS = 10
+
+
+def main() -> int:
+    if not torch.cuda.is_available():
+        sys.exit("PyTorch finds no GPU.")
+    files = [TESTS / "models/test_kernels.py", TESTS / "study/training/test_devices.py"]
+    outcome = pytest.main(["-q", *map(str, files)])
+    dataset = NAMED["cora"]()
+    print(torch.cuda.get_device_name())
+    for loss in ("dense", "sampled"):
+        for rate in (0.2, 0.0):
+            settings = {"data.name": "cora", "train.loss": loss, "noise.rate": rate, "seeds": SEEDS}
+            pyg = PygTrainer(dataset, "gae", loss, device="cuda")
+            rivals = {
+                "PyG": repeated(partial(pyg.step, rate), 20),
+                "plain": product_turn(dataset, settings, device="cuda"),
+                "fused": product_turn(dataset, settings, device="cuda", fused=True),
+            }
+            times = milliseconds(rivals, rounds=7)
+            for path in ("plain", "fused"):
+                print(
+                    f"{loss:8} rate {rate} {path}: {SEEDS * times[path]:.3f} ms for {SEEDS} seeds, "
+                    f"{times['PyG'] / times[path]:.1f} × PyG for each seed"
+                )
+    return outcome
+
+
+if __name__ == "__main__":
+    sys.exit(main())
