@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgenoise.models.adam import Adam
-from edgenoise.models.encoders import Encoding, GcnEncoder
+from edgenoise.models.encoders import Encoder, Encoding
 from edgenoise.models.features import Features
 from edgenoise.models.losses import PairSum, ReconstructionLoss
 from edgenoise.models.perceptron import Perceptron
@@ -33,7 +33,7 @@ class Lesson(NamedTuple):
 class Autoencoder(nn.Module):
     """GAE, or VGAE with a variational encoder. The decoder is the inner product."""
 
-    def __init__(self, encoder: GcnEncoder, lr: float, weight_decay: float) -> None:
+    def __init__(self, encoder: Encoder, lr: float, weight_decay: float) -> None:
         super().__init__()
         self.encoder = encoder
         self.optimiser = Adam(encoder.parameters(), lr, weight_decay)
@@ -77,7 +77,7 @@ class AdversarialAutoencoder(Autoencoder):
 
     def __init__(
         self,
-        encoder: GcnEncoder,
+        encoder: Encoder,
         discriminator: Discriminator,
         *,
         lr: float,

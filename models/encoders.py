@@ -1,6 +1,7 @@
 """The graph convolutional encoder of Kipf and Welling, plain or variational."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,7 +23,19 @@ def glorot(draws: Draws, inputs: int, outputs: int) -> Tensor:
     return draws.uniform(inputs, outputs) * math.sqrt(6 / (inputs + outputs))
 
 
-class GcnEncoder(nn.Module):
+class Encoder(nn.Module, ABC):
+    variational = False
+
+    @abstractmethod
+    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
+        """The training pass: with dropout and noise, and z sampled if variational."""
+
+    @abstractmethod
+    def embed(self, features: Features, graph: Adjacency) -> Tensor:
+        """The evaluation pass: nothing is random, and a variational encoder gives μ."""
+
+
+class GcnEncoder(Encoder):
     """H ← Â H W for each layer, with ReLU between layers and no bias.
 
     A variational encoder's last layer has two heads, μ and log σ, side by side in one matrix.
@@ -47,7 +60,6 @@ class GcnEncoder(nn.Module):
         self.weights = nn.ParameterList(weights)
 
     def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
-        """The training pass: with dropout and noise, and z sampled if variational."""
         output = self._convolve(features, graph, draws, self.dropout, self.hidden_noise)
         if not self.variational:
             return Encoding(output)
@@ -59,7 +71,6 @@ class GcnEncoder(nn.Module):
 
     @torch.no_grad()
     def embed(self, features: Features, graph: Adjacency) -> Tensor:
-        """The evaluation pass: nothing is random, and a variational encoder gives μ."""
         output = self._convolve(features, graph, Draws.seeded([]), dropout=0.0, noise=0.0)
         return output.chunk(2, 2)[0].contiguous() if self.variational else output
 

@@ -27,7 +27,7 @@ def pack(folder: str) -> None:
     with tarfile.open(fileobj=content, mode="w:gz", compresslevel=1) as archive:
         for path in Path(folder).iterdir():
             if path.name != "data" and not path.name.startswith("."):
-                archive.add(path, path.name)
+                archive.add(path, path.name, filter=lambda entry: None if entry.issym() else entry)
     print(PARCEL_MARK + base64.b64encode(content.getvalue()).decode())
 
 

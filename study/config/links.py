@@ -31,15 +31,29 @@ class LinkNoise(Noise):
         return self
 
 
-class Gcn(Model):
-    hidden: Count = Field(32, description="The width of each hidden layer.")
+class LinkModel(Model):
     latent: Count = Field(16, description="The size of the code.")
-    layers: Count = Field(2, le=100, description="The number of graph convolutions.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
+    tfidf: bool = Field(False, description="Weight each feature by how rare it is among the nodes.")
 
     @property
     def widths(self) -> list[int]:
         """Of each layer's output."""
+        return [self.latent]
+
+
+class Gnae(LinkModel):
+    latent: Count = 128
+    hops: Count = Field(1, le=100, description="Propagation steps. Several get learned weights.")
+    scale: Positive = Field(1.8, description="The length of each node's projected features.")
+
+
+class Gcn(LinkModel):
+    hidden: Count = Field(32, description="The width of each hidden layer.")
+    layers: Count = Field(2, le=100, description="The number of graph convolutions.")
+
+    @property
+    def widths(self) -> list[int]:
         return [*[self.hidden] * (self.layers - 1), self.latent]
 
 
@@ -62,6 +76,11 @@ class LinkTraining(Training):
     )
 
 
+class GnaeTraining(LinkTraining):
+    lr: Positive = 5e-3
+    loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = "sampled"
+
+
 class AdversarialTraining(LinkTraining):
     lr: Positive = 5e-4
     reconstruction_steps: Count = Field(5, description="Reconstruction steps in one iteration.")
@@ -69,8 +88,8 @@ class AdversarialTraining(LinkTraining):
     generator_lr: Positive = Field(1e-3, description="The generator step's learning rate.")
 
 
-class GaeConfig(TrialConfig):
-    model: Gcn
+class LinkConfig(TrialConfig):
+    model: LinkModel
     noise: LinkNoise
     train: LinkTraining
 
@@ -79,6 +98,15 @@ class GaeConfig(TrialConfig):
     def for_graph(self, nodes: int) -> Self:
         loss = self.train.loss or ("dense" if nodes <= DENSE_LOSS_MAX_NODES else "sampled")
         return self.model_copy(update={"train": self.train.model_copy(update={"loss": loss})})
+
+
+class GnaeConfig(LinkConfig):
+    model: Gnae
+    train: GnaeTraining
+
+
+class GaeConfig(LinkConfig):
+    model: Gcn
 
 
 class ArvgeConfig(GaeConfig):

@@ -1,6 +1,6 @@
 """The schema for each value of `model.name`."""
 
-from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig
+from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig, GnaeConfig
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import TrialConfig
 
@@ -9,5 +9,6 @@ MODELS: dict[str, type[TrialConfig]] = {
     "vgae": GaeConfig,
     "arge": ArgeConfig,
     "arvge": ArvgeConfig,
+    "gnae": GnaeConfig,
     "graph_cae": CaeConfig,
 }

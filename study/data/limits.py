@@ -3,7 +3,7 @@
 import math
 
 from edgenoise.noise.rates import share_of
-from edgenoise.study.config.links import GaeConfig
+from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import Split, TrialConfig
 from edgenoise.study.data.dataset import Dataset, Signals
@@ -14,7 +14,7 @@ SPECTRAL_MAX_NODES = 5_000  # a basis then takes 100 MB, and seconds to compute
 
 
 def check_feasible(config: TrialConfig, dataset: Dataset) -> None:
-    if isinstance(config, GaeConfig):
+    if isinstance(config, LinkConfig):
         _check_links(config, dataset)
     elif isinstance(config, CaeConfig):
         _check_signals(config, dataset)
@@ -43,7 +43,7 @@ def _check_signals(config: CaeConfig, dataset: Dataset) -> None:
     _check_room_for_noise(config, dataset.nodes, dataset.edge_count)
 
 
-def _check_links(config: GaeConfig, dataset: Dataset) -> None:
+def _check_links(config: LinkConfig, dataset: Dataset) -> None:
     edges, split, noise = dataset.edge_count, config.split, config.noise
     val, test = held_out_edges(dataset, split)
     if min(val, test) == 0:

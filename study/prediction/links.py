@@ -13,7 +13,7 @@ from edgenoise.models.features import features_on
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import pack
-from edgenoise.study.config.links import GaeConfig
+from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.data.edge_headers import named_ends
 from edgenoise.study.data.edge_lists import edge_ends, edge_rows
 from edgenoise.study.data.tables import Table, read_table
@@ -27,13 +27,15 @@ MAX_ROWS = 50_000_000
 
 class LinkPredictor:
     def __init__(self, saved: SavedModel) -> None:
-        if not isinstance(saved.config, GaeConfig):
+        if not isinstance(saved.config, LinkConfig):
             raise InputError(
                 "this model reconstructs signals. Use reconstruct, or embed with a file."
             )
         self._graph, self._data = saved.graph, saved.config.data
         self._ids = pd.Index(saved.graph.ids)
-        features = features_on("cpu", input_features(saved.graph), seeds=1)
+        features = features_on(
+            "cpu", input_features(saved.graph, tfidf=saved.config.model.tfidf), seeds=1
+        )
         encoder = build_encoder(saved.config, features.width, Draws.seeded([0]))
         saved.load_into(encoder)
         graph = Adjacency(pack(*torch.tensor(saved.graph.edges))[None], saved.graph.nodes)

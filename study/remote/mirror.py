@@ -135,5 +135,5 @@ def is_ahead(theirs: bytes, ledger: Path, origin: str) -> bool:
 
 
 def _link(source: str, target: str) -> None:
-    if os.path.lexists(source):  # W&B's process may have removed it since it was listed
+    if not Path(source).is_symlink():  # W&B links to logs outside the folder
         os.link(source, target)

@@ -16,7 +16,7 @@ from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack, unpack
 from edgenoise.noise.rates import share_of
-from edgenoise.study.config.links import GaeConfig
+from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.data.splits import EdgeSplit, split_edges
@@ -34,18 +34,20 @@ class LinkTask:
 
     def __init__(self, dataset: Dataset, *, holds_out: bool = True) -> None:
         self._dataset, self._holds_out = dataset, holds_out
-        self._features = input_features(dataset)
+        self._features = lru_cache(lambda tfidf: input_features(dataset, tfidf=tfidf))
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
         self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
-    def trainer(self, config: GaeConfig, seeds: Sequence[int], hardware: Hardware) -> "LinkTrainer":
+    def trainer(
+        self, config: LinkConfig, seeds: Sequence[int], hardware: Hardware
+    ) -> "LinkTrainer":
         splits = [self._split(config.split, seed) for seed in seeds]
         if not self._holds_out:
             everything = pack(*torch.tensor(self._dataset.edges))
             splits = [split._replace(train=everything) for split in splits]
-        return LinkTrainer(config, self._features, splits, seeds, hardware)
+        return LinkTrainer(config, self._features(config.model.tfidf), splits, seeds, hardware)
 
-    def baselines(self, config: GaeConfig, seed: int) -> dict[str, Array]:
+    def baselines(self, config: LinkConfig, seed: int) -> dict[str, Array]:
         return self._baselines(config.split, seed)
 
     def _score_heuristics(self, split: Split, seed: int) -> dict[str, Array]:
@@ -58,7 +60,7 @@ class LinkTask:
 class LinkTrainer:
     def __init__(
         self,
-        config: GaeConfig,
+        config: LinkConfig,
         features: csr_array,
         splits: Sequence[EdgeSplit],
         seeds: Sequence[int],

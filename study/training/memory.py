@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edgenoise.study.config.links import GaeConfig
+from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.data.dataset import Dataset
@@ -24,11 +24,11 @@ class Footprint(NamedTuple):
 def footprint(config: TrialConfig, dataset: Dataset) -> Footprint:
     if isinstance(config, CaeConfig):
         return _of_signals(config, dataset)
-    assert isinstance(config, GaeConfig)
+    assert isinstance(config, LinkConfig)
     return _of_links(config, dataset)
 
 
-def _of_links(config: GaeConfig, dataset: Dataset) -> Footprint:
+def _of_links(config: LinkConfig, dataset: Dataset) -> Footprint:
     nodes, features, widths = dataset.nodes, dataset.features, config.model.widths
     inputs, values = (nodes, nodes) if features is None else (features.shape[1], features.nnz)
     entries = 2 * dataset.edge_count + nodes

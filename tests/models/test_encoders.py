@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.feature_extraction.text import TfidfTransformer
 from torch.distributions import Normal, kl_divergence
 from torch_geometric.nn import GCNConv
 
 from edgenoise.models.encoders import GcnEncoder
 from edgenoise.models.features import DenseFeatures, SparseFeatures, features_on
+from edgenoise.models.gnae import NormalisedEncoder
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.study.data.dataset import feature_matrix
-from support import packed, random_edges
+from edgenoise.study.training.link_models import input_features
+from support import dense_adjacency, packed, random_edges, small_graph
 
 NODES = 40
 DRAWS = Draws.seeded([1, 2])
@@ -71,6 +74,25 @@ def test_feature_dropout_uses_one_mask_forward_and_backward(is_sparse):
     dropped = features.project(weight, 0.5, DRAWS.fork("dropout"))
     assert ((dropped == 0) | (dropped == 2 * dense)).all()
     torch.testing.assert_close(torch.autograd.grad(dropped, weight, slope)[0], dropped.mT @ slope)
+
+
+@pytest.mark.parametrize("hops", [1, 3])
+def test_gnae_equals_its_formula_and_a_node_without_features_has_finite_gradients(hops):
+    matrix, encoder = inputs(0.1), NormalisedEncoder(7, 4, DRAWS, hops=hops, scale=1.8, dropout=0)
+    z = encoder.forward(features_on("cpu", matrix, 2), Adjacency(packed(*GRAPHS), NODES), DRAWS).z
+    ones = (dense_adjacency(GRAPHS[1], NODES) + torch.eye(NODES)).float()
+    a_hat = ones / (ones.sum(0) * ones.sum(1, keepdim=True)).sqrt()
+    rows = 1.8 * torch.nn.functional.normalize(torch.tensor(matrix.toarray()) @ encoder.weight[1])
+    expected = sum(a_hat.matrix_power(k + 1) @ rows for k in range(hops)) / hops
+    torch.testing.assert_close(z[1], expected, atol=1e-4, rtol=1e-4)
+    assert (matrix.sum(1) == 0).any()
+    assert torch.autograd.grad(z.sum(), encoder.weight)[0].isfinite().all()
+
+
+def test_tfidf_equals_scikit_learns():
+    dataset = small_graph()
+    expected = TfidfTransformer().fit_transform(dataset.features).toarray()
+    np.testing.assert_allclose(input_features(dataset, tfidf=True).toarray(), expected, atol=1e-6)
 
 
 def test_weights_start_glorot_uniform():

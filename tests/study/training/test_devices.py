@@ -17,7 +17,7 @@ RISING = {"noise.schedule": "linear", "noise.start": 0.1, "noise.rate": 0.5}
 CAPTURED = [
     *[
         (GRAPH, RISING | {"model.name": name, "model.dropout": 0.1})
-        for name in ("gae", "vgae", "arge", "arvge")
+        for name in ("gae", "vgae", "arge", "arvge", "gnae")
     ],
     (GRAPH, RISING | {"train.loss": "sampled", "noise.kind": "add", "noise.target": "clean"}),
     (GRAPH, RISING | {"noise.kind": "drop", "noise.target": "removed"}),

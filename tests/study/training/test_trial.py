@@ -14,7 +14,7 @@ from edgenoise.study.training.selection import Selection
 from support import random_edges, reports_of, rows_of, small_graph, small_signals
 
 GRAPH, SIGNALS = small_graph(), small_signals()
-LINK_MODELS = ["gae", "vgae", "arge", "arvge"]
+LINK_MODELS = ["gae", "vgae", "arge", "arvge", "gnae"]
 CASES = [
     *[(GRAPH, {"model.name": name, "model.dropout": 0.2}) for name in LINK_MODELS],
     (GRAPH, {"train.loss": "sampled", "noise.schedule": "random", "noise.kind": "add"}),

@@ -1,0 +1,45 @@
+"""The normalised encoder of Ahn and Kim (2021), with optional further hops."""
+
+import torch
+from torch import Tensor, nn
+
+from edgenoise.models.encoders import Encoder, Encoding, glorot
+from edgenoise.models.features import Features
+from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.draws import Draws
+
+
+class NormalisedEncoder(Encoder):
+    """Z = Σ_k α_k Â^k H for k from 1, where H is X · W with rows of length `scale`.
+
+    Without the normalisation, the codes of nodes with few edges shrink towards zero. With one hop
+    α is 1. With more it is learned, from equal shares.
+    """
+
+    def __init__(
+        self, inputs: int, latent: int, draws: Draws, *, hops: int, scale: float, dropout: float
+    ) -> None:
+        super().__init__()
+        self._scale, self._dropout = scale, dropout
+        self.weight = nn.Parameter(glorot(draws, inputs, latent))
+        shares = self.weight.new_full((len(self.weight), hops, 1, 1), 1 / hops)
+        self.hop_weights = nn.Parameter(shares) if hops > 1 else None
+
+    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
+        return Encoding(self._spread(features.project(self.weight, self._dropout, draws), graph))
+
+    @torch.no_grad()
+    def embed(self, features: Features, graph: Adjacency) -> Tensor:
+        return self._spread(features.project(self.weight, 0.0, Draws.seeded([])), graph)
+
+    def _spread(self, projected: Tensor, graph: Adjacency) -> Tensor:
+        # The floor keeps the gradient finite for a node whose features are all absent or dropped.
+        inverse_length = (torch.linalg.vecdot(projected, projected)[:, :, None] + 1e-12).rsqrt()
+        hop = graph.propagate(projected * (self._scale * inverse_length))
+        if self.hop_weights is None:
+            return hop
+        z = self.hop_weights[:, 0] * hop
+        for weight in self.hop_weights.unbind(1)[1:]:
+            hop = graph.propagate(hop)
+            z = z.addcmul(weight, hop)
+        return z
