@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 from edgenoise.study.config.launch import Wandb
 
 EXIT_SECONDS = 27
+# A script that has a W&B run of its own sets these, and they would capture the study's runs.
+NOT_INHERITED = ("WANDB_MODE", "WANDB_SERVICE", "WANDB_SWEEP_ID", "WANDB_RESUME")
 WANDB_FOLDER, LOG_FILE = "wandb", "publisher.log"
 
 
@@ -24,7 +26,9 @@ def publishing(folder: Path, settings: Wandb, say: Callable[[str], None]) -> Ite
     log_path = folder / WANDB_FOLDER / LOG_FILE
     log_path.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="edgenoise-") as scratch, log_path.open("wb") as log:
-        environment = {name: value for name, value in os.environ.items() if name != "WANDB_MODE"}
+        environment = {
+            name: value for name, value in os.environ.items() if name not in NOT_INHERITED
+        }
         environment |= {"WANDB_CACHE_DIR": scratch, "WANDB_DATA_DIR": scratch}
         environment |= {"WANDB_ERROR_REPORTING": "false", "PYTHONPATH": _import_path()}
         # -P keeps the working folder off the path, where a folder named wandb is often found.

@@ -52,6 +52,7 @@ def main(folder: str, mode: str, settings: str) -> str:
         if not online:
             raise
         # W&B's service keeps hold of the ids of stuck runs, so a new process takes over, offline.
+        os.environ.pop("WANDB_SERVICE", None)
         os.execv(sys.executable, [*sys.orig_argv[:-2], UNANSWERED, settings])
     if online and not publisher.runs.has_timed_out:
         return f"W&B: {publisher.runs.project_url or 'up to date'}"
