@@ -56,6 +56,8 @@ def table(history: pd.DataFrame) -> pd.DataFrame:
     """Test AUC in points. Differences are paired, and corrected across the arms of one case."""
     rows = []
     for case, runs in history.groupby("case"):
+        if "constant" not in set(runs.arm):
+            continue
         by_run = runs.groupby(["arm", "seed"])
         for select, column in (("last", "iteration"), ("best", "val_auc")):
             chosen = runs.loc[by_run[column].idxmax()]

@@ -69,7 +69,7 @@ class NoisyGcn(AdversarialGcn):
 
 class LinkTraining(Training):
     metric: Annotated[Literal["auc", "ap", "mrr", "hits@10", "hits@50", "hits@100"], AnyCase] = (
-        "auc"
+        Field("auc", description="The validation metric that decides.")
     )
     loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = Field(
         None, description=f"All pairs or a sample. Dense up to {DENSE_LOSS_MAX_NODES:,} nodes."

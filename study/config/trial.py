@@ -64,7 +64,7 @@ class Data(Section):
 
 
 class Model(Section):
-    name: str = Field("gae", description="The autoencoder.")
+    name: str = Field("gae", description="The autoencoder. Data with signals gets graph_cae.")
 
 
 class Training(Section):
