@@ -99,6 +99,23 @@ def load(folder: Folder) -> Result:
     return Result(ResultFolder.existing(Path(folder)))
 
 
+def report(*folders: Folder, out: Folder | None = None, export: Folder | None = None) -> Path:
+    """Write one page about these result folders, finished or not, and return its path.
+
+    `export` is a folder for the figures as SVG and PDF, and the tables as CSV and LaTeX.
+    """
+    from edgenoise.study.reporting.page import REPORT_FILE, write_report
+    from edgenoise.study.results.folder import ResultFolder
+
+    opened = [ResultFolder.existing(Path(folder)) for folder in folders]
+    if not opened:
+        raise InputError("give at least one result folder.")
+    default = opened[0].path / REPORT_FILE if len(opened) == 1 else Path("comparison.html")
+    path = Path(out).expanduser() if out else default
+    write_report(opened, path, Path(export).expanduser() if export else None)
+    return path
+
+
 def predict(
     folder: Folder, *, top: int | None = None, per_node: int | None = None, pairs: Any = None
 ) -> pd.DataFrame:

@@ -52,6 +52,10 @@ def _train(arguments: Arguments) -> None:
     print(api.train(*_study_and_overrides(arguments.study), out=arguments.out))
 
 
+def _report(arguments: Arguments) -> None:
+    print(api.report(*arguments.folders, out=arguments.out, export=arguments.export))
+
+
 def _predict(arguments: Arguments) -> None:
     choice = {name: getattr(arguments, name) for name in ("top", "per_node", "pairs")}
     _write(api.predict(arguments.folder, **choice), arguments.out)
@@ -122,6 +126,10 @@ def _parse(argv: Sequence[str]) -> Arguments:
     )
     run.add_argument("--detach", action="store_true", help="submit the job, and do not wait for it")
     run.add_argument("--dry-run", action="store_true", help="check the study and print its plan")
+    report = command(_report, "Write one HTML page about result folders.")
+    report.add_argument("folders", metavar="DIR", nargs="+", help="result folders to compare")
+    report.add_argument("--out", metavar="FILE", help="the page (default: DIR/report.html)")
+    report.add_argument("--export", metavar="DIR", help="also write SVG, PDF, CSV and LaTeX here")
     predict = command(_predict, "Score missing links: source,target,score.")
     embed = command(_embed, "Write node embeddings, or the codes of signals.")
     reconstruct = command(_reconstruct, "Reconstruct signals, or give their errors.")

@@ -51,6 +51,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
             write_tables(folder)
         planner.write_optuna_storage()
         write_conclusions(folder)
+        _write_report(folder)
     _check_some_trial_completed(folder.ledger)
     return Result(folder)
 
@@ -98,6 +99,12 @@ def _execute(planner: Planner, address: str | None) -> None:
         from edgenoise.study.search.tuning import run_on_ray  # Ray takes a second to import
 
         run_on_ray(planner, address)
+
+
+def _write_report(folder: ResultFolder) -> None:
+    from edgenoise.study.reporting.page import REPORT_FILE, write_report  # loads Matplotlib
+
+    write_report([folder], folder.path / REPORT_FILE)
 
 
 def _check_some_trial_completed(ledger: Ledger) -> None:

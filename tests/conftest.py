@@ -16,5 +16,11 @@ def _isolated():
 
 
 @pytest.fixture(autouse=True)
+def _no_report_unless_asked(monkeypatch):
+    """Drawing one takes longer than most of these studies. Commands in a subprocess still do."""
+    monkeypatch.setattr("edgenoise.study.launch._write_report", lambda folder: None)
+
+
+@pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,5 +1,6 @@
 """The files of a result folder, and the lock on it."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from edgenoise.study.files import replace_file, replacing
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.ledger import Ledger, Record
 
-LOCK_FILE = ".lock"
+LOCK_FILE, OPTUNA_FILE, SUMMARY_FILE = ".lock", "optuna.log", "summary.json"
 
 
 class ResultFolder:
@@ -26,6 +27,13 @@ class ResultFolder:
         if not (path / LEDGER_FILE).is_file() or not (folder := cls(path)).ledger.launches:
             raise InputError(f"{given} is not a result folder. Give the --out of a run.")
         return folder
+
+    def is_concluded(self) -> bool:
+        """Whether the last launch ran to its end."""
+        path = self.path / SUMMARY_FILE
+        return path.is_file() and json.loads(path.read_bytes())["launch"] == len(
+            self.ledger.launches
+        )
 
     def dataset(self, digest: str) -> Dataset:
         return Dataset.load(self._dataset_path(digest))

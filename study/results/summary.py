@@ -20,7 +20,7 @@ def summarise(ledger: Ledger) -> Summary:
     provenance = launch["provenance"] | {"device": ", ".join(devices)}
     ranked = all_standings(ledger)
     cells = [_cell(ledger, index, result, provenance) for index, result in enumerate(ranked)]
-    head = {"format": FORMAT, "name": launch["name"]}
+    head = {"format": FORMAT, "name": launch["name"], "launch": len(ledger.launches)}
     if not launch["cells"][0]["axes"]:
         return head | cells[0]
     cells = [{"axes": plan["axes"]} | c for plan, c in zip(launch["cells"], cells, strict=True)]

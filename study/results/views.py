@@ -7,7 +7,7 @@ import numpy as np
 
 from edgenoise.study.config.keys import nest
 from edgenoise.study.files import replace_file, replacing
-from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.results.folder import SUMMARY_FILE, ResultFolder
 from edgenoise.study.results.ledger import FORMAT, Record
 from edgenoise.study.results.output import write_table
 from edgenoise.study.results.schedule_files import schedule_table
@@ -24,7 +24,7 @@ def write_conclusions(folder: ResultFolder) -> None:
     for cell, result in enumerate(all_standings(folder.ledger)):
         if result:
             _write_model(folder, result.winner, model_folder(folder, cell))
-    _write_json(folder.path / "summary.json", summarise(folder.ledger))
+    _write_json(folder.path / SUMMARY_FILE, summarise(folder.ledger))
 
 
 def model_folder(folder: ResultFolder, cell: int) -> Path:

@@ -14,7 +14,7 @@ def figure(value: float, sign: str = "", like: float | None = None) -> str:
     """Four decimals, or as many as give `like` three digits."""
     size = abs(value if like is None else like)
     decimals = max(4, 2 - math.floor(math.log10(size))) if size else 4
-    return f"{value:{sign}.{min(decimals, 12)}f}"
+    return f"{value:{sign}.{decimals}f}" if decimals <= 8 else f"{value:{sign}.2e}"
 
 
 def settings_text(settings: Mapping[str, Any]) -> str:
@@ -90,7 +90,8 @@ def _cell_lines(cell: Summary) -> Iterator[str]:
         yield f"{failed} failed: the causes are in trials.csv."
 
 
-def _table(cell: Summary) -> Iterator[str]:
+def figures_rows(cell: Summary) -> list[list[str]]:
+    """A header, then the test figures of the models and of the baselines."""
     models = {"model": cell}
     if "control" in cell:
         models = {"with noise": cell["noisy"], "without noise": cell["control"]}
@@ -105,6 +106,11 @@ def _table(cell: Summary) -> Iterator[str]:
         rows.append([name, *(figure(means[m]) + spreads[m] for m in metrics)])
     for name, means in cell["baselines"].items():
         rows.append([name, *(figure(means[m]) if m in means else "" for m in metrics)])
+    return rows
+
+
+def _table(cell: Summary) -> Iterator[str]:
+    rows = figures_rows(cell)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

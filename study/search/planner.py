@@ -10,13 +10,12 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.files import replace_file
 from edgenoise.study.plan import Plan
-from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder
 from edgenoise.study.results.ledger import Record, Status
 from edgenoise.study.search.cells import CellSearch
 from edgenoise.study.training.jobs import Job, Report
 from edgenoise.study.training.tasks import facts
 
-OPTUNA_FILE = "optuna.log"
 ATTEMPTS = 4  # a trial that loses this many workers without progress is what kills them
 
 

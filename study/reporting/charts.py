@@ -1,0 +1,71 @@
+"""Charts of a study's trials. Each is built from tables and knows nothing of the page."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+
+import optuna
+import pandas as pd
+from matplotlib.figure import Figure
+
+WIDE, NARROW = (9.0, 3.2), (6.0, 3.4)
+MOST_LINES = 10  # beyond this, neither colours nor a legend can tell them apart
+
+
+def score_against_rate(trials: pd.DataFrame, metric: str) -> Figure:
+    """`trials` has `rate`, `group`, `status` and the validation metric."""
+    figure = Figure(NARROW, layout="constrained")
+    axes = figure.subplots()
+    for group, rows in trials[trials.status == "complete"].groupby("group"):
+        axes.scatter(rows.rate, rows[f"val_{metric}"], s=18, label=str(group))
+    if len(pruned := trials[trials.status == "pruned"]):
+        axes.scatter(
+            pruned.rate, pruned[f"val_{metric}"], s=12, c="0.7", marker="x", label="stopped early"
+        )
+    axes.set(xlabel="mean noise rate", ylabel=f"validation {metric}")
+    axes.legend()
+    return figure
+
+
+def curves(histories: Mapping[str, pd.DataFrame], metric: str) -> Figure:
+    """Learning curves beside the rates that produced them. A band spans the seeds."""
+    figure = Figure(WIDE, layout="constrained")
+    panels = {
+        f"val_{metric}": f"validation {metric}",
+        "loss": "training loss",
+        "noise_rate": "noise rate",
+    }
+    for axes, (column, label) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        for name, history in list(histories.items())[:MOST_LINES]:
+            spread = history.groupby("iteration")[column].agg(["mean", "min", "max"])
+            (line,) = axes.plot(spread["mean"], marker="o" if len(spread) < 3 else "", label=name)
+            axes.fill_between(
+                spread.index, spread["min"], spread["max"], color=line.get_color(), alpha=0.15, lw=0
+            )
+        axes.set(xlabel="iteration", ylabel=label)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def parameter_charts(study: optuna.Study, metric: str) -> Iterator[tuple[str, Figure]]:
+    """Optuna's own, over the keys that every complete trial has, where there are several."""
+    complete = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
+    shared = optuna.search_space.intersection_search_space(complete)
+    varied = [key for key in shared if len({trial.params[key] for trial in complete}) > 1]
+    if len(varied) < 2 or len(complete) < 4 or len({trial.value for trial in complete}) < 2:
+        return
+    import matplotlib.pyplot as plt
+    from optuna.visualization import matplotlib as plots
+
+    drawings = {
+        "Parameter importance": plots.plot_param_importances,
+        "Parallel coordinates": plots.plot_parallel_coordinate,
+    }
+    for title, draw in drawings.items():
+        # Optuna draws through pyplot, and sets a style for the whole process.
+        with plt.rc_context(), plt.ioff(), warnings.catch_warnings(action="ignore"):
+            axes = draw(study, params=varied, target_name=f"validation {metric}")  # type: ignore[operator]
+        for side in ("left", "center"):
+            axes.set_title("", loc=side)
+        axes.figure.set_size_inches(WIDE)
+        plt.close(axes.figure)
+        yield title, axes.figure

@@ -1,0 +1,67 @@
+"""Sections as one HTML page, or as separate files for a paper."""
+
+import base64
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+from jinja2 import Template
+from matplotlib.figure import Figure
+
+from edgenoise.study.files import replace_file
+from edgenoise.study.reporting.contents import Section, sections
+from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.results.output import write_table
+
+REPORT_FILE = "report.html"
+STYLE = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+    "text.parse_math": False,  # a user's names may hold dollar signs
+}
+
+
+def write_report(folders: Sequence[ResultFolder], path: Path, export: Path | None = None) -> None:
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        parts = list(sections(folders))
+        source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+        page = Template(source, autoescape=True).render(
+            sections=parts, image=_data_url, cells=_as_text
+        )
+        replace_file(path, page.encode())
+        for number, section in enumerate(parts if export else (), 1):
+            assert export
+            name = re.sub(r"[^a-z0-9]+", "-", section.title.lower())[:60]
+            _export(section, export / f"{number:02}-{name}")
+
+
+def _export(section: Section, stem: Path) -> None:
+    if section.figure:
+        for kind in ("svg", "pdf"):
+            replace_file(stem.with_suffix(f".{kind}"), _rendered(section.figure, kind))
+    if section.table is not None:
+        write_table(section.table, stem.with_suffix(".csv"))
+        style = _as_text(section.table).style.hide().format(escape="latex")
+        latex = style.format_index(escape="latex", axis=1).to_latex(hrules=True)
+        replace_file(stem.with_suffix(".tex"), latex.replace("±", r"$\pm$").encode())
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    return table.map(lambda v: "" if pd.isna(v) else f"{v:.4g}" if isinstance(v, float) else str(v))
+
+
+def _data_url(figure: Figure) -> str:
+    """An image can run no script, whatever text it holds."""
+    return "data:image/svg+xml;base64," + base64.b64encode(_rendered(figure, "svg")).decode()
+
+
+def _rendered(figure: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, bbox_inches=None if figure.get_layout_engine() else "tight")
+    return file.getvalue()

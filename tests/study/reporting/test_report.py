@@ -1,0 +1,82 @@
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from edgenoise import study
+from support import QUICK, RATES
+
+HOSTILE = "<script>document.title='run'</script> $x_$ 100%"
+SEARCH = (
+    QUICK
+    | RATES
+    | {"search.space.train.lr": [0.01, 0.02, 1e30], "search.trials": 15, "search.confirm": 2}
+)
+CLICK = """<script>
+[...document.querySelectorAll("th")].find(head => head.textContent == "val_auc").click();
+const trials = [...document.querySelectorAll("tbody")].pop();
+document.title = "first: " + trials.rows[0].cells[0].textContent;
+</script>"""
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    return study.run(SEARCH, name=HOSTILE, out=tmp_path_factory.mktemp("searched"))
+
+
+def titles(path):
+    return re.findall(r"<h2>(.*?)</h2>", Path(path).read_text())
+
+
+def test_a_study_ends_with_a_self_contained_page_that_leads_with_the_answer(searched):
+    page = (searched.path / "report.html").read_text()
+    assert titles(searched.path / "report.html") == [
+        "The answer",
+        "Against the baselines",
+        "Score against noise rate",
+        "Learning curves and realised schedules",
+        "Parameter importance",
+        "Parallel coordinates",
+        "Failed trials",
+        "Trials",
+        "Provenance",
+    ]
+    assert f"{searched.test['auc']:.4f} ±" in page
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert page.count("<script>") == 1
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_in_a_browser_the_table_sorts_and_users_text_stays_text(searched):
+    Path("page.html").write_text((searched.path / "report.html").read_text() + CLICK)
+    browser = ["chromium", "--headless", "--no-sandbox", "--user-data-dir=profile", "--dump-dom"]
+    shown = subprocess.run(
+        [*browser, "page.html"], capture_output=True, text=True, timeout=120
+    ).stdout
+    assert f"<title>first: {searched.trials.val_auc.round(4).idxmax()}</title>" in shown
+    assert "<h1>&lt;script&gt;" in shown
+
+
+def test_folders_are_compared_and_exported_with_their_names_escaped(searched):
+    other = study.run(QUICK, {"compare.model.name": ["gae", "vgae"]}, out="=50%_of $x_$")
+    assert titles(study.report(other, searched, export="paper"))[0] == "Side by side"
+    assert r"=50\%\_of \$x\_\$ model.name=vgae" in Path("paper/01-side-by-side.tex").read_text()
+    assert "\n'=50%" in Path("paper/01-side-by-side.csv").read_text()
+    assert next(Path("paper").glob("02-*.pdf")).read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("lines", [1, 2, 3, 12])
+def test_an_unfinished_study_has_a_report(searched, lines):
+    Path("part").mkdir()
+    events = (searched.path / "ledger.jsonl").read_text().splitlines(keepends=True)
+    Path("part/ledger.jsonl").write_text("".join(events[:lines]))
+    assert "This study is unfinished." in study.report("part").read_text()
+
+
+def test_a_graph_cae_is_drawn_on_its_graph():
+    result = study.train(data="digits", train={"iterations": 2}, seeds=1)
+    assert {"Reconstructions of the last samples", "Pooling levels"} <= set(
+        titles(study.report(result))
+    )
