@@ -1,6 +1,7 @@
 """Schedules given as a file or a function. Workers get their rates, not their source."""
 
 import hashlib
+import inspect
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,12 @@ class GivenRates:
 
     def _table(self, schedule: str, iterations: int, name: str) -> pd.DataFrame:
         if schedule in self._functions:
+            try:
+                inspect.signature(self._functions[schedule]).bind(0.0)
+            except TypeError:
+                raise InputError(
+                    f"noise.schedule={schedule} should take the progress alone."
+                ) from None
             rates = np.array(
                 list(map(self._functions[schedule], progress_through(iterations))), float
             )

@@ -12,7 +12,7 @@ from edgenoise.study.errors import InputError, StudyFailedError
 from edgenoise.study.plan import Plan
 from edgenoise.study.progress import Display, plan_lines, settings_lines
 from edgenoise.study.remote.mirror import SCHEME, Mirror, local_folder
-from edgenoise.study.remote.submission import Submission
+from edgenoise.study.remote.submission import Submission, check_can_receive
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import ResultFolder, check_usable, locked
 from edgenoise.study.results.ledger import Ledger
@@ -27,6 +27,8 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
     plan, path = _plan(request, out, runs_here=address is None)
     display = Display(shown=progress)
     if _is_job_server(address):
+        if not _s3_url(out):
+            check_can_receive(path)
         submission = Submission(plan, str(address), _s3_url(out), display.say)
         return Result(submission.finish(submission.start(), path))
     with ExitStack() as stack:

@@ -58,6 +58,10 @@ class Plan:
         return max(each.total(seeds, seeds if all_seeds_together else 1) for each, seeds in sized)
 
     def check_fits_this_machine(self) -> None:
+        if self.study.resources.device == "cuda":
+            from edgenoise.study.training.worker import device_for  # loads PyTorch
+
+            device_for(self.study.resources)
         needed, present = self.trial_bytes(all_seeds_together=False), psutil.virtual_memory().total
         if needed > present:
             raise InputError(
@@ -130,7 +134,9 @@ class Plan:
         return resolve(config.settings() | {"noise.schedule": "piecewise", "noise.knots": knots})
 
     def _load(self, data: Data) -> Dataset:
-        if data.name or self._request.is_staged or missing_sources(data, self._request.objects):
+        # With one source at hand and another gone, the stored data may not be what is meant.
+        given = sum(getattr(data, name) is not None for name in Data.FILES)
+        if self._request.is_staged or len(missing_sources(data, self._request.objects)) == given:
             for folder in self._earlier:
                 for launch in reversed(folder.ledger.launches):
                     if digest := launch["sources"].get(_source_key(data)):

@@ -67,6 +67,7 @@ def plan_lines(plan: Plan, folder: ResultFolder) -> Iterator[str]:
     if study.compare:
         yield f"Compare: {', '.join(study.compare)} ({len(study.cells)} cells)"
     agenda = [control for cell in study.cells for control, _ in study.agenda(cell)]
+    yield from (f"Note: {note}" for note in study.notes)
     if study.space:
         search = study.search
         method = search.sampler if search.scheduler == "none" else search.scheduler

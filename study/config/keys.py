@@ -62,7 +62,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str], where: str = "") ->
         near += [stems[stem] for stem in difflib.get_close_matches(last.lower(), stems, 1)]
     else:
         near += difflib.get_close_matches(name.lower(), known, 1)
-    options = siblings or sorted({key.partition(".")[0] for key in known})
+    options = (siblings if section else []) or sorted({key.partition(".")[0] for key in known})
     hint = f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(options)}."
     return InputError(f"unknown {kind} {name}{where}. {hint}")
 

@@ -22,7 +22,7 @@ class Search(Section):
         None,
         ge=1,
         le=MAX_TRIALS,
-        description=f"Trials in each cell, controls included: {DEFAULT_TRIALS}, or the whole grid.",
+        description=f"Trials in each cell, controls included: {DEFAULT_TRIALS}, or a whole grid.",
     )
     confirm: int = Field(
         10, ge=0, le=MAX_SEEDS, description="Fresh seeds for the winner and control. 0 skips this."
@@ -30,7 +30,8 @@ class Search(Section):
     refit: bool = Field(True, description="End by training a link model's winner on all edges.")
     seed: int = Field(0, ge=0, description="The sampler's seed.")
     grace: Count | None = Field(
-        None, description="Iterations before ASHA may stop a trial. A quarter of all if unset."
+        None,
+        description="Iterations before ASHA may stop a trial. Unset: a quarter of the first trial's.",
     )
     reduction: int = Field(3, ge=2, description="ASHA keeps one trial in this many at each rung.")
     interval: Count | None = Field(

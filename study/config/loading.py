@@ -55,6 +55,7 @@ class Request:
         if schedule := new.get("noise.schedule"):  # and the old schedule's settings with it
             for key in unread_keys(schedule) if isinstance(schedule, str) else SCHEDULE_KEYS:
                 self._displace(key)
+                self.keys.pop(key, None)
         for key, value in new.items():
             if key in FILE_KEYS and not isinstance(value, str | Path | None):
                 self.objects[key], value = value, IN_MEMORY
@@ -78,13 +79,14 @@ class Request:
     def _displace(self, key: str) -> None:
         """A new value, axis or range for a key replaces the old one of any sort."""
         bare = key.removeprefix(SPACE).removeprefix(COMPARE)
-        if bare in ("search.space", "compare"):
+        if bare in ("search", "search.space", "compare"):
             gone = [old for old in self.keys if old.startswith(f"{bare}.")]
         else:
             rivals = {"data.name": FILE_KEYS, "data.edges": ("data.name",)}.get(bare, ())
             gone = [prefix + k for prefix in ("", SPACE, COMPARE) for k in (bare, *rivals)]
         for old in gone:
-            self.keys.pop(old, None)
+            if old != key:  # its place in the order stays
+                self.keys.pop(old, None)
             self.objects.pop(old, None)
 
 
@@ -93,6 +95,8 @@ def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Reques
     request = Request()
     if isinstance(source, Mapping):
         request.update(source, Path.cwd())
+    elif not isinstance(source, str | PathLike | None):
+        raise InputError(f"a {type(source).__name__} is no study. Pass a graph as data=.")
     elif source is not None:
         file = _locate(fspath(source))
         request.name = file.stem
@@ -101,6 +105,8 @@ def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Reques
         )
         request.update(_read_document(file), file.parent)
     for layer in overrides:
+        if not isinstance(layer, Mapping | None):
+            raise InputError("overrides map dotted keys to values, as in {'noise.rate': 0.1}.")
         request.update(layer or {}, Path.cwd())
     return request
 
@@ -150,7 +156,7 @@ def _read_document(file: Path) -> Mapping[str, Any]:
 def _parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:  # an impossible date gives the second
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark and isinstance(text, bytes) else origin
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]

@@ -15,6 +15,7 @@ from edgenoise.study.errors import InputError
 
 MAX_TRIALS = 100_000
 MAX_LIST_SIZE = 32
+COUPLED_KEYS = {"model.name", "model.hidden", "model.latent"}  # valid or not with each other
 
 
 class Dimension(Section):
@@ -32,6 +33,8 @@ class Dimension(Section):
     @classmethod
     def _list_is_choices(cls, given: Any) -> Any:
         if isinstance(given, Mapping):
+            if glued := [key for key in given if ":" in str(key)]:
+                raise ValueError(f"YAML needs a space after the colon in {glued[0]}.")
             return given
         if isinstance(given, list | tuple):
             return {"choices": given}
@@ -83,7 +86,7 @@ class Space:
         if not applies(key, settings):
             return False
         return all(
-            applies(parent, settings) and _value_of(parent, settings) in values
+            applies(parent, settings) and _plain(_value_of(parent, settings)) in map(_plain, values)
             for parent, values in self.dimensions[key].when.items()
         )
 
@@ -93,7 +96,7 @@ class Space:
     def corners(self) -> Iterator[Settings]:
         """Both ends of every range and every choice, in every combination that interacts."""
         parents = {parent for dimension in self.dimensions.values() for parent in dimension.when}
-        coupled = parents | {"model.name"} | {k for k in self.dimensions if k.startswith("noise.")}
+        coupled = parents | COUPLED_KEYS | {k for k in self.dimensions if k.startswith("noise.")}
         for varied in [None, *(key for key in self.dimensions if key not in coupled)]:
 
             def ends(key: str, varied: str | None = varied) -> Sequence[Any]:
@@ -124,9 +127,20 @@ class Space:
 
 
 def is_integer(key: str) -> bool:
-    annotation = all_fields()[key].annotation
-    options = [annotation, *get_args(annotation)]
-    return any(option is int or int in get_args(option) for option in options)
+    return _mentions(all_fields()[key].annotation, int)
+
+
+def is_numeric(key: str) -> bool:
+    return is_integer(key) or _mentions(all_fields()[key].annotation, float)
+
+
+def _mentions(annotation: Any, kind: type) -> bool:
+    return annotation is kind or any(_mentions(part, kind) for part in get_args(annotation))
+
+
+def _plain(value: Any) -> Any:
+    """As the schema reads it: in any letter case."""
+    return value.lower().replace("-", "_") if isinstance(value, str) else value
 
 
 def _value_of(key: str, settings: Settings) -> Any:

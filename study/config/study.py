@@ -10,7 +10,7 @@ from typing import Any
 from edgenoise.study.config.keys import Section, Settings, flatten, nest, unknown_name, validated
 from edgenoise.study.config.launch import DEFAULT_TRIALS, Resources, Search, Wandb
 from edgenoise.study.config.resolve import all_fields, applies, resolve
-from edgenoise.study.config.space import MAX_TRIALS, Dimension, Space, is_integer
+from edgenoise.study.config.space import MAX_TRIALS, Dimension, Space, is_integer, is_numeric
 from edgenoise.study.config.trial import Data, TrialConfig
 from edgenoise.study.errors import InputError
 
@@ -77,6 +77,7 @@ class Study:
         self.fixed = {key: value for key, value in self.asked.items() if key in all_fields()}
         self.compare = {key: _axis(key, values) for key, values in self._under(COMPARE).items()}
         self.space = {key: _dimension(key, given) for key, given in self._under(SPACE).items()}
+        self.notes: list[str] = []
         self.cells = list(self._cells())
         self._check_every_key_is_read()
         self._check_search()
@@ -96,6 +97,7 @@ class Study:
         identity |= flatten(
             {"search": self.search.model_dump(exclude={"trials", "confirm", "refit"})}
         )
+        identity["the order of compare"] = list(self.compare)  # it numbers the cells
         if self.search.evolves:  # members evolve together, so none can join later
             identity["search.trials"] = self.search.trials or DEFAULT_TRIALS
         values: dict[str, dict[str, Any]] = {}
@@ -125,11 +127,12 @@ class Study:
     def agenda(self, cell: Cell) -> list[tuple[bool, Settings | None]]:
         """Each search trial: whether it is a control, and its parameters if they are known.
 
-        Raising `search.trials` only appends to this list.
+        Raising `search.trials` only appends to this list. Without it, a small space is run through
+        once, since a sampler would only repeat itself.
         """
         if not cell.space.dimensions:
             return [(False, {})]
-        if self.search.sampler == "grid":
+        if self.search.sampler == "grid" or (self.search.trials is None and _is_small(cell.space)):
             return _grid(cell)[: self.search.trials]
         trials = range(self.search.trials or DEFAULT_TRIALS)
         if cell.control is None:
@@ -161,12 +164,14 @@ class Study:
         for key in (unread | unsearched).values():
             raise InputError(
                 f"{key} has no effect: no model, schedule or condition of this study uses it. "
-                "Remove it."
+                f"Remove it, or override it with {key}=null."
             )
 
     def _check_search(self) -> None:
         for key in self.space.keys() & self.compare.keys():
             raise InputError(f"{key} is both searched and compared. Keep one of the two.")
+        if not self.space and (self.search.trials or self.search.scheduler != "none"):
+            self.notes.append("nothing is searched, since search.space is empty")
         for cell in self.cells:
             if len({config.train.metric for config in cell.corners}) > 1:
                 raise InputError("search.space mixes trials with different metrics. Use compare.")
@@ -188,6 +193,8 @@ class Study:
             )
         if cell.base.noise.schedule != "constant":
             raise InputError(f"{scheduler} makes its own schedule. Remove noise.schedule.")
+        if cell.base.train.eval_every >= cell.base.train.iterations:
+            raise InputError(f"{scheduler} evolves at evaluations. Lower train.eval_every.")
         if members < 2:
             raise InputError(f"{scheduler} needs a control and two members. Raise search.trials.")
 
@@ -225,11 +232,20 @@ def _dimension(key: str, given: Any) -> Dimension:
     for parent in dimension.when:
         if parent not in all_fields():
             raise unknown_name("key", parent, all_fields(), f" in {SPACE}{key}.when")
+    if not dimension.choices and not is_numeric(key):
+        raise InputError(f"{SPACE}{key}: this key takes no range. List its choices, as in [a, b].")
     if is_integer(key) and dimension.step and not dimension.step.is_integer():
         raise InputError(f"{SPACE}{key}: this key takes whole numbers. Use a whole step.")
     if (key == "noise.knots") != bool(dimension.size) and not dimension.choices:
         raise InputError(f"{SPACE}{key}: a range takes size, the number of knots, for noise.knots.")
     return dimension
+
+
+def _is_small(space: Space) -> bool:
+    try:
+        return len(list(itertools.islice(space.grid(), DEFAULT_TRIALS + 1))) <= DEFAULT_TRIALS
+    except InputError:  # it has a continuous range
+        return False
 
 
 def _grid(cell: Cell) -> list[tuple[bool, Settings | None]]:

@@ -1,5 +1,6 @@
 """The settings of one trial. Each model extends them."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -106,7 +107,9 @@ class TrialConfig(Section):
     train: Training
     split: Split
     seeds: tuple[int, ...] = Field(
-        10, validate_default=True, description="N for the seeds 1 to N, or a list."
+        10,
+        validate_default=True,
+        description="N for the seeds 1 to N, a span such as 5..9, or a list.",
     )
 
     TASK: ClassVar[Literal["links", "signals"]]
@@ -114,6 +117,8 @@ class TrialConfig(Section):
     @field_validator("seeds", mode="before")
     @classmethod
     def _count_from_one(cls, seeds: Any) -> Any:
+        if isinstance(seeds, str) and (ends := re.fullmatch(r"(\d+)\.\.(\d+)", seeds)):
+            return range(int(ends[1]), int(ends[2]) + 1)[: MAX_SEEDS + 1]
         return range(1, min(seeds, MAX_SEEDS + 1) + 1) if isinstance(seeds, int) else seeds
 
     @field_validator("seeds")

@@ -1,6 +1,7 @@
 """Node embeddings and link scores from every known edge, in the user's ids."""
 
 import math
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import pack
 from edgenoise.study.config.links import LinkConfig
+from edgenoise.study.data.arrays import as_array
+from edgenoise.study.data.cells import is_number
 from edgenoise.study.data.edge_headers import named_ends
 from edgenoise.study.data.edge_lists import edge_ends, edge_rows
 from edgenoise.study.data.tables import Table, read_table
@@ -59,10 +62,13 @@ class LinkPredictor:
         if isinstance(source, Path):
             table = read_table(source, "pairs")
         else:
-            table = Table.of(pd.DataFrame(source), "pairs")
-        top = table.cells.iloc[0].tolist()
-        is_named = {str(self._data.source).lower()} <= {name.lower() for name in top}
-        is_header = is_named or bool(named_ends(top)) or not self._ids.isin(top).any()
+            frame = source if isinstance(source, pd.DataFrame) else _two_columns(as_array(source))
+            table = Table.of(frame, "pairs")
+        top = table.cells.iloc[0].astype(str)
+        wanted = self._data.source or "0"
+        is_named = not wanted.isdigit() and wanted.lower() in set(top.str.lower())
+        is_unknown = not self._ids.isin(top).any() and not is_number(top.head(2)).all()
+        is_header = is_named or is_unknown or bool(named_ends(top.tolist()))
         unnamed = {} if is_named else {"source": None, "target": None}
         data = self._data.model_copy(update=unnamed | {"header": is_header})
         rows, names = edge_rows(table, data)
@@ -86,6 +92,14 @@ class LinkPredictor:
         return pd.DataFrame(ends | {"score": scores.numpy()})
 
 
+def _two_columns(pairs: Any) -> pd.DataFrame:
+    if pairs.ndim != 2 or 2 not in pairs.shape:
+        raise InputError(f"pairs has shape {pairs.shape}. Give two nodes for each pair.")
+    return pd.DataFrame(pairs if pairs.shape[1] == 2 else pairs.T).infer_objects()
+
+
 def _check_rows(option: str, count: int, rows: int) -> None:
-    if count < 1 or rows > MAX_ROWS:
-        raise InputError(f"{option} {count}: ask for between 1 and {MAX_ROWS:,} rows in all.")
+    if not isinstance(count, Integral) or count < 1 or rows > MAX_ROWS:
+        raise InputError(
+            f"{option} {count}: ask for a whole number, from 1 to {MAX_ROWS:,} rows in all."
+        )

@@ -24,6 +24,15 @@ from edgenoise.study.results.folder import ResultFolder, locked
 POLL_SECONDS = 1.0
 STAGED = "staged"
 PARCEL_MARK = "parcel:"
+FETCHED_FILE = ".fetched"  # holds the length of the ledger that was last fetched
+
+
+def check_can_receive(out: Path) -> None:
+    """The cluster keeps its own ledger, which cannot be merged with work that was done here."""
+    ledger, fetched = out / LEDGER_FILE, out / FETCHED_FILE
+    length = ledger.stat().st_size if ledger.exists() else 0
+    if length and (not fetched.exists() or int(fetched.read_bytes()) != length):
+        raise InputError(f"{out} holds a run on this machine. Give the cluster's another --out.")
 
 
 class Submission:
@@ -41,10 +50,20 @@ class Submission:
 
     def start(self) -> str:
         """The id of the job that runs this study: the one under way, or else a new one."""
-        label = {"edgenoise": self._folder, "study": self._plan.default_folder().name}
+        search = self._plan.study.search
+        asked = f"{self._plan.default_folder().name} {search.trials} {search.confirm}"
+        label = {"edgenoise": self._folder, "study": asked}
         with self._explained():
-            jobs = (job for job in self._client.list_jobs() if job.metadata == label)
-            job = next((j.submission_id for j in jobs if not j.status.is_terminal()), None)
+            job = None
+            for other in self._client.list_jobs():
+                if (other.metadata or {}).get(
+                    "edgenoise"
+                ) == self._folder and not other.status.is_terminal():
+                    job = other.submission_id
+                    if other.metadata != label:
+                        raise InputError(
+                            f"job {job} runs this folder with other settings. Stop it, or wait."
+                        )
             if job is None:
                 with TemporaryDirectory(prefix="edgenoise-") as scratch:
                     self._plan.record_launch(ResultFolder(Path(scratch, STAGED)))
@@ -98,6 +117,7 @@ class Submission:
                 others = (member for member in archive if member.name != LEDGER_FILE)
                 archive.extractall(out, list(others), filter="data")
                 replace_file(folder.ledger.path, theirs)
+                replace_file(out / FETCHED_FILE, str(len(theirs)).encode())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

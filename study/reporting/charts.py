@@ -66,6 +66,10 @@ def parameter_charts(study: optuna.Study, metric: str) -> Iterator[tuple[str, Fi
             axes = draw(study, params=varied, target_name=f"validation {metric}")  # type: ignore[operator]
         for side in ("left", "center"):
             axes.set_title("", loc=side)
+        if legend := axes.get_legend():
+            legend.remove()
+        for each in (each for each in axes.figure.axes if each.get_yscale() == "log"):
+            each.yaxis.set(major_formatter="{x:g}", minor_formatter="{x:g}")  # not as mathematics
         axes.figure.set_size_inches(WIDE)
         plt.close(axes.figure)
         yield title, axes.figure

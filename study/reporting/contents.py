@@ -14,6 +14,7 @@ from edgenoise.study.results.result import Result
 from edgenoise.study.results.summary import Summary
 from edgenoise.study.results.views import model_folder
 from edgenoise.study.results.wording import (
+    axes_text,
     chosen_settings,
     difference_text,
     figures_rows,
@@ -84,12 +85,12 @@ def _answer(cell: Summary) -> Iterator[Section]:
     lines += [settings_text(cell["model"])] if cell["model"] else []
     lines.append(f"Test means over {seeds} {'fresh ' * cell['confirmed']}seeds, ± a 95% interval:")
     header, *rows = figures_rows(cell)
-    title = " ".join(["The answer", settings_text(cell.get("axes", {}))]).strip()
+    title = " ".join(["The answer", axes_text(cell.get("axes", {}))]).strip()
     yield Section(title, lines, pd.DataFrame(rows, columns=header))
     gains = [(name, difference_text(gain)) for name, gain in cell["over_baselines"].items()]
     yield Section(
         "Against the baselines",
-        table=pd.DataFrame(gains, columns=["baseline", f"winner's test {metric} less its"]),
+        table=pd.DataFrame(gains, columns=["baseline", f"test {metric}: winner less baseline"]),
     )
 
 
@@ -129,7 +130,7 @@ def _side_by_side(entries: list[tuple[str, Result, Summary]]) -> Iterator[Sectio
     rows: list[dict[str, str]] = []
     histories: dict[str, dict[str, pd.DataFrame]] = {}
     for prefix, result, cell in entries:
-        name = (prefix + settings_text(cell.get("axes", {}))).strip()
+        name = (prefix + axes_text(cell.get("axes", {}))).strip()
         rows.append({"": name, "winner": "no trial completed"})
         if cell["config"]:
             header, own = figures_rows({k: v for k, v in cell.items() if k != "control"})[:2]
@@ -144,7 +145,7 @@ def _side_by_side(entries: list[tuple[str, Result, Summary]]) -> Iterator[Sectio
 
 
 def _comparison(row: Summary, cells: list[Summary]) -> dict[str, Any]:
-    ours, theirs = (settings_text(cells[row[side]]["axes"]) for side in ("cell", "against"))
+    ours, theirs = (axes_text(cells[row[side]]["axes"]) for side in ("cell", "against"))
     return {
         "cell": ours,
         "less": theirs,

@@ -32,6 +32,7 @@ class Record:
     config: Settings
     evolves: bool = False  # PBT or PB2 sets its rates, starting from the configured one
     source: int | None = None  # the trial whose configuration this one repeats
+    replaces: int | None = None  # the failed trial that this one tries again
 
     status: Status = "running"
     iteration: int = 0
@@ -48,6 +49,7 @@ class Record:
     facts: dict[str, Any] = field(default_factory=dict)  # about the model, such as its sizes
     device: str | None = None
     error: str | None = None
+    may_retry: bool = False  # it failed, and not by diverging
     refit: str | None = None  # "complete" once it is trained on all edges, or why that failed
 
     @property

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from edgenoise.study.errors import InputError
 from edgenoise.study.files import replace_file, replacing
 
 # Text that a spreadsheet would run. It leaves out numbers such as `-1` and handles such as `@name`.
@@ -15,6 +16,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         with replacing(path) as file:
             table.to_parquet(file, index=False)
+    elif path.is_dir() or path.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"cannot write a table to {path}. Name a .csv or a .parquet file.")
     else:
         replace_file(path, csv_text(table).encode())
 

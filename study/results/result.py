@@ -58,4 +58,6 @@ class Result:
     def _of_winner(self, part: str) -> dict[str, Any]:
         if "cells" in self.summary:
             raise InputError(f"each compared cell has a winner. Use summary['cells'][i]['{part}'].")
+        if self.summary["config"] is None:
+            raise InputError(f"no trial in {self.path} has completed yet.")
         return dict(self.summary[part])

@@ -1,6 +1,6 @@
 """Which trials stand for a cell. Validation scores from the search decide, and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from edgenoise.study.results.ledger import Record, leader
@@ -23,11 +23,16 @@ def confirmation_of(
     source: Record, records: Sequence[Record], seeds: Sequence[int]
 ) -> Record | None:
     wanted = (source.trial, list(seeds))
-    return next((r for r in records if (r.source, r.config["seeds"]) == wanted), None)
+    return next((r for r in reversed(records) if (r.source, r.config["seeds"]) == wanted), None)
 
 
-def standings(records: Sequence[Record], confirmation_seeds: Sequence[int]) -> Standings | None:
-    if (best := leader(records)) is None:
+def standings(
+    records: Sequence[Record], confirmation_seeds: Sequence[int], axes: Iterable[str]
+) -> Standings | None:
+    """A cell that is compared for its noise is not won by its control, which lacks that noise."""
+    is_about_noise = any(key.startswith("noise.") for key in axes)
+    best = (leader(records, noisy=True) if is_about_noise else None) or leader(records)
+    if best is None:
         return None
     leaders = finalists(records)
     repeats = [confirmation_of(record, records, confirmation_seeds) for record in leaders]

@@ -30,8 +30,8 @@ def summarise(ledger: Ledger) -> Summary:
 
 def all_standings(ledger: Ledger) -> list[Standings | None]:
     launch = ledger.launches[-1]
-    cells = range(len(launch["cells"]))
-    return [standings(ledger.by_cell[cell], launch["confirmation_seeds"]) for cell in cells]
+    seeds, cells = launch["confirmation_seeds"], enumerate(launch["cells"])
+    return [standings(ledger.by_cell[index], seeds, cell["axes"]) for index, cell in cells]
 
 
 def per_seed(record: Record, part: str) -> list[Metrics]:

@@ -17,6 +17,10 @@ def figure(value: float, sign: str = "", like: float | None = None) -> str:
     return f"{value:{sign}.{decimals}f}" if decimals <= 8 else f"{value:{sign}.2e}"
 
 
+def axes_text(axes: Mapping[str, Any]) -> str:
+    return settings_text({key: "null" if value is None else value for key, value in axes.items()})
+
+
 def settings_text(settings: Mapping[str, Any]) -> str:
     return " ".join(f"{k}={_value_text(v)}" for k, v in settings.items() if v is not None)
 
@@ -30,7 +34,7 @@ def summary_text(summary: Summary) -> str:
             ours, theirs = (cells[row[side]] for side in ("cell", "against"))
             axes = {k: v for k, v in theirs["axes"].items() if v != ours["axes"][k]}
             p = f", p = {row['p_holm']:.2g}" if "p_holm" in row else ""
-            lines.append(f"  {settings_text(ours['axes'])} less {settings_text(axes)}")
+            lines.append(f"  {axes_text(ours['axes'])} less {axes_text(axes)}")
             lines.append(f"    {ours['metric']} {difference_text(row)}{p}")
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
@@ -69,7 +73,7 @@ def chosen_settings(figures: Summary) -> dict[str, Any]:
 
 def _cell_lines(cell: Summary) -> Iterator[str]:
     if axes := cell.get("axes"):
-        yield f"[{settings_text(axes)}]"
+        yield f"[{axes_text(axes)}]"
     if cell["config"] is None:
         yield "No trial completed."
         return

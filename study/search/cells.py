@@ -1,5 +1,7 @@
 """The order of work in one cell: search, then confirm the best with noise and the best without."""
 
+import itertools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,9 +30,14 @@ class CellSearch:
         self._arms: dict[bool, Sampling] = {}
         for control, space in ((False, cell.space), (True, cell.control)):
             if space and cell.space.dimensions:
-                name = f"cell {cell.index}" + (" control" if control else "")
-                self._arms[control] = Sampling(name, space, self._search, cell.base.train)
-                self._arms[control].replay([r for r in self._searched() if r.control == control])
+                arm = Sampling(cell.index, space, self._search, cell.base.train, is_control=control)
+                arm.replay([record for record in self._searched() if record.control == control])
+                self._arms[control] = arm
+        # What failed for a cause outside the trial, such as lack of memory, gets another chance.
+        replaced = {record.replaces for record in self.records}
+        self._to_replace = [
+            r for r in self.records if r.may_retry and r.trial not in replaced and not r.evolves
+        ]
         self._population = None
         if self._search.evolves:
             rate = cell.space.dimensions["noise.rate"]
@@ -45,7 +52,7 @@ class CellSearch:
         if not self._is_searching():
             return 0, sum(1 for _ in self._unconfirmed())
         finals = 1 + bool(self._cell.control) if self._plan.study.confirmation_seeds else 0
-        return max(len(self._agenda) - len(self._searched()), 0), finals
+        return max(len(self._agenda) - self._position(), 0) + len(self._to_replace), finals
 
     def work_to_start(self) -> int:
         """In iterations of one seed."""
@@ -62,7 +69,9 @@ class CellSearch:
         for record in self.records:
             if record.status == "running" and not record.paused and record.trial not in busy:
                 return self._job(record)
-        if (position := len(self._searched())) < len(self._agenda):
+        if self._to_replace:
+            return self._job(self._start_again(self._to_replace.pop(0)))
+        if (position := self._position()) < len(self._agenda):
             return self._job(self._start_search(position))
         if not self._is_searching():
             for source in self._unconfirmed():
@@ -90,7 +99,7 @@ class CellSearch:
         return not running and not any(self.trials_to_start())
 
     def _to_refit(self) -> Record | None:
-        result = standings(self.records, self._plan.study.confirmation_seeds)
+        result = standings(self.records, self._plan.study.confirmation_seeds, self._cell.axes)
         is_wanted = self._search.refit and self._cell.base.TASK == "links"
         return result.winner if is_wanted and result and result.winner.refit is None else None
 
@@ -111,8 +120,11 @@ class CellSearch:
         return [record for record in self.records if record.phase == "search"]
 
     def _is_searching(self) -> bool:
-        searched = self._searched()
-        return len(searched) < len(self._agenda) or any(r.status == "running" for r in searched)
+        has_more = self._position() < len(self._agenda) or bool(self._to_replace)
+        return has_more or any(record.status == "running" for record in self._searched())
+
+    def _position(self) -> int:
+        return sum(record.replaces is None for record in self._searched())
 
     def _unconfirmed(self) -> Iterator[Record]:
         if seeds := self._plan.study.confirmation_seeds:
@@ -121,7 +133,7 @@ class CellSearch:
                     yield source
 
     def _evolve_if_due(self) -> None:
-        if self._population is None or len(self._searched()) < len(self._agenda):
+        if self._population is None or self._position() < len(self._agenda):
             return
         members = [record for record in self._searched() if not record.control]
         alive = [record for record in members if record.status == "running"]
@@ -131,6 +143,12 @@ class CellSearch:
 
     def _start_search(self, position: int) -> Record:
         control, params = self._agenda[position]
+        if params:  # a grid whose keys were reordered since the last launch still misses no point
+            done = {(r.control, _text(r.params)) for r in self._searched()}
+            ahead = itertools.chain(self._agenda[position:], self._agenda[:position])
+            control, params = next(
+                (p for p in ahead if (p[0], _text(p[1])) not in done), (control, params)
+            )
         if self._population and not control:
             rate = self._population.first_rate(position - 1, len(self._agenda) - 1)
             params = {"noise.rate": rate}
@@ -139,6 +157,12 @@ class CellSearch:
             params = self._arms[control].ask(len(self._ledger.trials), params)
         settings = space.fixed | (params or {})
         return self._start(settings, phase="search", control=control, params=params)
+
+    def _start_again(self, failed: Record) -> Record:
+        if arm := self._arm_of(failed):
+            arm.ask(len(self._ledger.trials), failed.params)
+        same = {name: getattr(failed, name) for name in ("phase", "control", "params", "source")}
+        return self._start(failed.config, replaces=failed.trial, **same)
 
     def _start_confirmation(self, source: Record) -> Record:
         return self._start(
@@ -191,3 +215,7 @@ class CellSearch:
         with np.load(self._folder.model_path(source)) as saved:
             rates: Array = saved["rates"][: shape[0], :1]
         return np.pad(rates, [(0, shape[0] - len(rates)), (0, shape[1] - 1)], mode="edge")
+
+
+def _text(params: Settings | None) -> str:
+    return json.dumps(params, sort_keys=True)

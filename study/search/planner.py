@@ -58,7 +58,7 @@ class Planner:
             self.ledger.append("evaluated", trial=trial, seconds=seconds, **evaluation)
             should_stop = cell.should_stop(record)
         if report.error:
-            self._finish(record, "failed", error=report.error)
+            self._finish(record, "failed", error=report.error, may_retry=not report.diverged)
         elif report.conclusion:
             self._complete(record, report)
         elif should_stop:

@@ -19,14 +19,17 @@ _STATES = {"pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 class Sampling:
     """It hears the mean validation score of each trial's seeds, and no test figure."""
 
-    def __init__(self, name: str, space: Space, search: Search, train: Training) -> None:
+    def __init__(
+        self, cell: int, space: Space, search: Search, train: Training, *, is_control: bool
+    ) -> None:
+        self._is_control = is_control
         self._space, self._search = space, search
         self._open: dict[int, optuna.Trial] = {}
         self._heard: dict[int, int] = {}
         self._asked = 0
         grace = search.grace or max(train.iterations // 4, 1)
         self.study = optuna.create_study(
-            study_name=name,
+            study_name=f"cell {cell}" + (" control" if is_control else ""),
             direction="maximize" if train.SIGN > 0 else "minimize",
             pruner=optuna.pruners.SuccessiveHalvingPruner(grace, search.reduction),
         )
@@ -71,9 +74,10 @@ class Sampling:
                 self.tell(record)
 
     def _sampler(self) -> optuna.samplers.BaseSampler:
-        """Seeded anew for each trial, so that a resumed search repeats no suggestion."""
+        """Seeded anew for each trial, so that a resumed search repeats no suggestion. Cells start
+        from the same suggestions, so that luck does not set them apart."""
         self._asked += 1
-        seed = zlib.crc32(f"{self._search.seed}/{self.study.study_name}/{self._asked}".encode())
+        seed = zlib.crc32(f"{self._search.seed}/{self._is_control}/{self._asked}".encode())
         if self._search.sampler != "tpe":
             return optuna.samplers.RandomSampler(seed)
         at_random = min(10, 2 + 3 * len(self._space.dimensions))

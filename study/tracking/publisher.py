@@ -54,11 +54,14 @@ def main(folder: str, mode: str, settings: str) -> str:
         # W&B's service keeps hold of the ids of stuck runs, so a new process takes over, offline.
         os.environ.pop("WANDB_SERVICE", None)
         os.execv(sys.executable, [*sys.orig_argv[:-2], UNANSWERED, settings])
+    runs_folder = Path(folder, "wandb")
+    sync = f"To upload the runs: wandb sync {shlex.quote(str(runs_folder))}"
     if online and not publisher.runs.has_timed_out:
-        return f"W&B: {publisher.runs.project_url or 'up to date'}"
+        earlier = f" Earlier runs are offline. {sync}" if any(runs_folder.glob("offline-*")) else ""
+        return f"W&B: {publisher.runs.project_url or 'no new runs.'}{earlier}"
     causes = {UNANSWERED: "did not answer", "online": "is not logged in"}
     cause = causes.get(UNANSWERED if online else mode, "is offline")
-    return f"W&B {cause}. To upload the runs: wandb sync {shlex.quote(str(Path(folder, 'wandb')))}"
+    return f"W&B {cause}. {sync}"
 
 
 def _is_logged_in() -> bool:

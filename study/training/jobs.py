@@ -35,6 +35,7 @@ class Report:
     conclusion: dict[str, Any] | None = None  # once complete: baselines, jackknife and device
     model: bytes | None = None  # once complete: the first seed's arrays and every seed's rates
     error: str | None = None
+    diverged: bool = False  # the error would come again on any machine
 
     @property
     def ends_job(self) -> bool:

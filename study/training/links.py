@@ -1,8 +1,10 @@
 """Link prediction with a graph autoencoder under edge noise."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -15,7 +17,6 @@ from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack, unpack
-from edgenoise.noise.rates import share_of
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Array, Dataset
@@ -81,10 +82,10 @@ class LinkTrainer:
         self._stepper = Stepper(self.step, self.model, len(seeds), device, captures=hardware.fused)
         # A captured step is sized for the schedule's highest rate, so that it is captured once.
         highest = max(config.noise.limits or (0,)) if hardware.fused else 0
-        self._least_capacity = share_of(train.size(1), highest)
+        self._least_capacity = self._counts(np.array(highest))[1]
 
     def advance(self, first_iteration: int, rates: Array) -> None:
-        counts, capacity = edge_counts(self._noise.clean, rates)
+        counts, capacity = self._counts(rates)
         self._stepper.run(first_iteration, counts, max(capacity, self._least_capacity))
 
     def step(self, iteration: Tensor, counts: Tensor, capacity: int) -> None:
@@ -95,7 +96,7 @@ class LinkTrainer:
     @torch.no_grad()
     def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
         draws = self._draws.at(iteration)
-        lesson = self._lesson(draws, *edge_counts(self._noise.clean, rates))
+        lesson = self._lesson(draws, *self._counts(rates))
         losses = self.model.loss(lesson, draws.fork("model")).tolist()
         z = self.model.encoder.embed(self._clean.features, self._clean.graph)
         return list(map(Outcomes, losses, _logits(z, self._val), _logits(z, self._test)))
@@ -117,6 +118,12 @@ class LinkTrainer:
     def export(self) -> dict[str, Array]:
         arrays = {name: weight[0] for name, weight in self.model.encoder.state_dict().items()}
         return {name: array.cpu().numpy().copy() for name, array in arrays.items()}
+
+    def _counts(self, rates: Array) -> tuple[Tensor, int]:
+        """A refit has more edges than the study was checked for, and may lack room for noise."""
+        edges = self._noise.clean
+        room = (math.comb(self._nodes, 2) - edges.size(1)) / edges.size(1)
+        return edge_counts(edges, rates if self._noise.kind == "drop" else rates.clip(max=room))
 
     def _lesson(self, draws: Draws, counts: Tensor, capacity: int) -> Lesson:
         if capacity == 0:

@@ -46,7 +46,7 @@ class Stepper:
         """Kernels compile and libraries set up in a few real steps first, which are then undone."""
         before = {name: tensor.clone() for name, tensor in self._state.state_dict().items()}
         self._counts.fill_(capacity)
-        side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(WARM_UP_STEPS):

@@ -36,7 +36,7 @@ class Worker:
         try:
             yield from self._within_memory(job)
         except DivergedError as error:
-            yield Report(error=str(error))
+            yield Report(error=str(error), diverged=True)
         except Exception as error:
             yield Report(error=f"{type(error).__name__}: {error}")
 
