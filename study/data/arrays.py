@@ -1,5 +1,6 @@
 """Files and objects that hold dense or sparse arrays. Nothing is unpickled."""
 
+import io
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from edgenoise.study.data.delimited import read_text
 from edgenoise.study.data.sources import reading, suffix_of
+from edgenoise.study.errors import InputError
 
 ARRAY_SUFFIXES = (".mat", ".mtx", ".npy", ".npz")
 _CSR_PARTS = ("data", "indices", "indptr")
@@ -20,9 +23,11 @@ def read_arrays(path: Path) -> dict[str, Any]:
     with reading(path):
         match suffix_of(path):
             case ".mtx":
-                arrays: dict[str, Any] = {"matrix": scipy.io.mmread(path)}
+                arrays: dict[str, Any] = {
+                    "matrix": scipy.io.mmread(io.BytesIO(read_text(path).encode()))
+                }
             case ".mat":
-                arrays = dict(scipy.io.loadmat(path))
+                arrays = _with_fields(scipy.io.loadmat(path))
             case ".npy":
                 arrays = {"array": np.load(path)}
             case _:
@@ -42,6 +47,24 @@ def as_array(values: Any) -> Any:
     if sparse.issparse(values):
         return values
     return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+
+
+def as_floats(array: Any, origin: str) -> Any:
+    try:
+        return array if array.dtype.kind in "biuf" else array.astype(float)
+    except (TypeError, ValueError):
+        raise InputError(f"{origin} holds something other than numbers.") from None
+
+
+def _with_fields(variables: dict[str, Any]) -> dict[str, Any]:
+    """A struct's fields as variables. SuiteSparse keeps its matrix in `Problem.A`."""
+    fields = {
+        f"{name}.{field}": value[field].item()
+        for name, value in variables.items()
+        if isinstance(value, np.ndarray) and value.size == 1
+        for field in value.dtype.names or ()
+    }
+    return variables | fields
 
 
 def _read_npz(path: Path) -> dict[str, Any]:

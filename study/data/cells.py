@@ -1,5 +1,6 @@
 """What text cells mean: numbers, missing values, times, and the title above a table."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.study.config.keys import unknown_name
-from edgenoise.study.data.dataset import Array
+from edgenoise.study.data.dataset import Array, numbered
 from edgenoise.study.errors import InputError
 
 TOP_ROWS = 30  # titles and headers are looked for this far down
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+TRUTH = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
@@ -24,6 +26,38 @@ def is_number(cells: pd.Series) -> Array:
 
 def is_missing(cells: pd.Series) -> Array:
     return cells.str.lower().isin(MISSING).to_numpy(bool)
+
+
+def is_saved_index(name: str) -> bool:
+    """Whether a header is what pandas and R write above row names, or read back from there."""
+    return bool(re.fullmatch(r"(Unnamed: [0-9.]+)?", name))
+
+
+def whole_ids(ids: pd.Series) -> pd.Series:
+    """NumPy, pandas and R write node 100000 as `100000.0` or `1e+05`. `007` stays as typed."""
+    is_float = ids.str.fullmatch(r"-?[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE]\+[0-9]+)").to_numpy(bool)
+    if not is_float.any():
+        return ids
+    values = ids[is_float].astype("float64[pyarrow]").to_numpy(float)
+    if not (abs(values) < 2**53).all() or (values % 1).any():
+        return ids
+    if not (is_number(ids) | is_missing(ids)).mean() > 0.8:  # among names, `2.0` is a name
+        return ids
+    whole = ids.copy()
+    whole[is_float] = values.astype(np.int64).astype(str)
+    return whole
+
+
+def off_by_one(names: list[str], nodes: list[str]) -> bool:
+    """Whether names only count 0, 1, 2, … while the nodes count from 1, or the other way round."""
+    counted = numbered(len(names) + 1)
+    return any(
+        names == own and missed in nodes and set(nodes) <= set(other)
+        for own, other, missed in [
+            (counted[:-1], counted[1:], counted[-1]),
+            (counted[1:], counted[:-1], "0"),
+        ]
+    )
 
 
 def flattened(cells: pd.DataFrame) -> pd.Series:
@@ -41,7 +75,9 @@ def numbers_in(cells: pd.DataFrame, origin: str) -> Array:
             raise InputError(f"{origin}, line {line}: {flat[place]!r} {problem}")
 
     numeric = is_number(flat)
-    refuse(~numeric & ~is_missing(flat), "is not a number. Correct it, or leave the cell empty.")
+    refuse(
+        ~numeric & ~is_missing(flat), "is not a number. Write it like -1234.5, or leave it empty."
+    )
     flat = flat.where(numeric, "nan")
     if (commas := flat.str.contains(",", regex=False).to_numpy(bool)).any():
         has_points = flat.str.contains(".", regex=False).any()
@@ -77,7 +113,7 @@ def as_text(column: pd.Series) -> pd.Series:
     """A column from a typed source, as it would be written. Missing values become ""."""
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # one gap turns a column of whole numbers into floats
-    return column.astype(str).fillna("")
+    return column.astype(str).fillna("").str.strip()
 
 
 def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +121,7 @@ def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
     body = pd.DataFrame(
         {i: as_text(c.reset_index(drop=True)) for i, (_, c) in enumerate(frame.items())}
     )
-    header = pd.DataFrame([list(map(str, frame.columns))], dtype=str)
+    header = pd.DataFrame([[str(name).strip() for name in frame.columns]], dtype=str)
     return pd.concat([header, body], ignore_index=True)
 
 
@@ -94,11 +130,36 @@ def below_title(cells: pd.DataFrame) -> pd.DataFrame:
     top = cells.head(TOP_ROWS)
     counts = (top.to_numpy(object) != "").sum(1)
     is_title = (counts < 2) | (4 * counts < np.median(counts))
+    if cells.shape[1] == 2:  # a saved index leaves a header with one name
+        is_title &= (top.iloc[:, 0] != "").to_numpy(bool)
     table = cells.iloc[int(np.argmin(is_title)) :]
     if len(table) == len(cells):
         return table
     table = table.loc[:, (table != "").any()]  # a title may be wider than its table
     return table.set_axis(range(table.shape[1]), axis=1)
+
+
+def below_header(cells: pd.DataFrame) -> pd.DataFrame:
+    """Without the first row, and the repeats of it that joining several files leaves."""
+    rows, header = cells.iloc[1:], cells.iloc[0].to_numpy(object)
+    alike = rows[rows.iloc[:, -1] == header[-1]]
+    repeats = alike.index[(alike.to_numpy(object) == header).all(1)]
+    # A header of numbers cannot be told from a row that happens to equal it.
+    is_worded = not is_number(cells.iloc[0].astype(str)).all()
+    return rows.drop(repeats) if len(repeats) and is_worded else rows
+
+
+def check_row_lengths(rows: pd.DataFrame, names: list[str] | None, origin: str) -> None:
+    """A separator inside a cell shifts the row's cells, and shows as one cell too many."""
+    for column in range(2, rows.shape[1]):
+        if names and names[column]:
+            continue
+        filled = rows[column] != ""
+        if 0 < filled.sum() < len(rows) / 2:
+            raise InputError(
+                f"{origin}, line {filled.idxmax()}: more cells than in the other rows. "
+                "Put quotes around cells that hold the separator."
+            )
 
 
 def column_named(name: str, names: Sequence[str] | None, key: str, origin: str) -> int:

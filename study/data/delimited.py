@@ -24,7 +24,10 @@ SPACES = " "
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a tie goes to the one least likely inside a cell
 
 _COMMENT = re.compile(r"^[ \t]*[#%](?:[ \t#%].*)?$", re.MULTILINE)
-_NETWORKX_ATTRIBUTES = re.compile(r" \{.*\}$", re.MULTILINE)
+_DECORATION = re.compile(r"^(?:// .*|```.*|[ |+:]*---[- |+:]*)$", re.MULTILINE)
+_NETWORKX_WEIGHT = re.compile(r"(?<=[ ,\t])\{.*'weight': (?:np\.\w+\()?([^,)}]+).*\}$", re.M)
+_NETWORKX_ATTRIBUTES = re.compile(r"[ ,\t]\{(?:'.*)?\}$", re.MULTILINE)
+_ONLY_NUMBERS = re.compile(r"\s*-?\d[\d.eE+-]*(\s+-?\d[\d.eE+-]*)+\s*")
 _FILLED_LINE = re.compile(r'^.*[^\s,;|"].*$', re.MULTILINE)
 _SPACED_WITH_DECIMAL_COMMA = re.compile(
     r"\s*[^\s,;|]+\s+[^\s,;|]+(\s+-?\d+(,\d+)?([eE][-+]?\d+)?)+\s*"
@@ -45,11 +48,18 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_delimited(path: Path) -> pd.DataFrame:
-    """Cells without surrounding spaces, and "" where empty. The index is the line number."""
-    text = _COMMENT.sub("", read_text(path))
-    if " {" in text[:10_000]:
-        text = _NETWORKX_ATTRIBUTES.sub("", text)
+def read_delimited(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Cells without surrounding spaces, and "" where empty. The index is the line number.
+
+    With them come the cells of the last comment above the table, which may be its header.
+    """
+    text = read_text(path)
+    start = text[:SAMPLE_CHARACTERS]
+    text = _COMMENT.sub("", text)
+    if _DECORATION.search(start):
+        text = _DECORATION.sub("", text)
+    if _NETWORKX_ATTRIBUTES.search(start):
+        text = _NETWORKX_ATTRIBUTES.sub("", _NETWORKX_WEIGHT.sub(r"\1", text))
     lines = enumerate(itertools.islice(_FILLED_LINE.finditer(text), SAMPLE_LINES))
     sample = [line[0] for number, line in lines if number < 8 or line.end() < SAMPLE_CHARACTERS]
     if not sample:
@@ -70,7 +80,11 @@ def read_delimited(path: Path) -> pd.DataFrame:
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise InputError(f"{path.name}: {cause}. Check its separators and quotes.") from None
-    return tidy(cells)
+    cells = tidy(cells)
+    if _lacks_corner(cells, sample, separator):
+        cells.iloc[0] = ["", *cells.iloc[0, :-1]]
+    comments = [*itertools.takewhile(_COMMENT.fullmatch, filter(str.strip, start.split("\n")))]
+    return cells, _comment_cells(comments[-1], separator, cells.shape[1]) if comments else []
 
 
 def tidy(cells: pd.DataFrame) -> pd.DataFrame:
@@ -81,6 +95,23 @@ def tidy(cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(kept.set_axis(range(1, len(cells) + 1)).loc[filled.any(1)])
 
 
+def _lacks_corner(cells: pd.DataFrame, sample: list[str], separator: str) -> bool:
+    """R writes no cell above the row names, which moves the header one to the left."""
+    widths = [len(_split(line, separator)) for line in sample]
+    if len(sample) < 3 or set(widths[1:]) != {widths[0] + 1} or widths[1] != cells.shape[1]:
+        return False
+    # A narrow table without R's quotes may as well be edges whose weights have no name.
+    return (widths[1] > 3 or sample[1].startswith('"')) and cells[0].iloc[1:].is_unique
+
+
+def _comment_cells(comment: str, separator: str, width: int) -> list[str]:
+    """Empty unless it has a cell for each column. The mark itself may head the row numbers."""
+    for line in (comment.lstrip("#% \t"), comment):
+        if len(names := _split(line, separator)) == width:
+            return [name.strip() for name in names]
+    return []
+
+
 def _separator(sample: list[str]) -> str:
     """The one that gives most lines the same number of cells."""
 
@@ -88,7 +119,12 @@ def _separator(sample: list[str]) -> str:
         widths = Counter(len(_split(line, separator)) for line in sample)
         return max((lines for width, lines in widths.items() if width > 1), default=0)
 
-    if all(map(_SPACED_WITH_DECIMAL_COMMA.fullmatch, sample[len(sample) // 2 :])):
+    body = sample[len(sample) // 2 :]
+    # Some collections put a space between the ends of an edge, and tabs between the rest.
+    is_regular = len({len(line.split()) for line in body}) == 1
+    if is_regular and all(_ONLY_NUMBERS.fullmatch(x) and re.search(r"\d +\d", x) for x in body):
+        return SPACES
+    if all(map(_SPACED_WITH_DECIMAL_COMMA.fullmatch, body)):
         return "\t" if "\t" in sample[-1].strip() else SPACES
     # Titles and names hold spaces, so spaces win only where no other separator runs through.
     best = max(SEPARATORS[:-1], key=agreement)

@@ -10,6 +10,8 @@ from edgenoise.study.errors import InputError
 Part = TypeVar("Part")
 
 PICKLES = (".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib")
+ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz")
+UNREAD = (".h5", ".hdf5", ".feather", ".rds", ".rdata", ".numbers", ".dot", ".gv", ".adjlist")
 
 
 def suffix_of(path: Path) -> str:
@@ -20,6 +22,10 @@ def suffix_of(path: Path) -> str:
             f"{path.name} is a pickle, and loading one can run code. "
             "Load it yourself and pass the object from Python, or save it as CSV."
         )
+    if suffix in ARCHIVES:
+        raise InputError(f"{path.name} is packed, and only .gz is read as it is. Unpack it.")
+    if suffix in UNREAD:
+        raise InputError(f"{path.name}: {suffix} files are not read. Save it as a CSV table.")
     return suffix
 
 

@@ -1,5 +1,6 @@
 """Any file or DataFrame that holds a table, as text cells."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,25 @@ class Table(NamedTuple):
     cells: pd.DataFrame  # text, indexed by line, without a title; a header is its first row
     origin: str  # what messages call it
     has_header: bool | None = None  # known only for typed sources
+    comment: Sequence[str] = ()  # the comment above the table, if it has a cell for each column
 
     @classmethod
     def of(cls, frame: pd.DataFrame, origin: str) -> "Table":
         return cls(as_cells(frame), origin, has_header=True)
+
+    def headed_by_comment(self) -> "Table":
+        """NumPy, for one, writes a header as a comment. Only the caller can tell it from others."""
+        header = pd.DataFrame([self.comment], [self.cells.index[0] - 1], dtype=str)
+        return Table(pd.concat([header, self.cells]), self.origin, has_header=True)
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """The index as leading columns, as `to_csv` writes it, unless it only numbers the rows."""
+    if not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame))):
+        return frame
+    names = [name or "" for name in frame.index.names]
+    index = frame.index.set_names(range(len(names))).to_frame(index=False).set_axis(names, axis=1)
+    return pd.concat([index, frame.reset_index(drop=True)], axis=1)
 
 
 def read_table(path: Path, role: str, part: str | None = None) -> Table:
@@ -27,8 +43,7 @@ def read_table(path: Path, role: str, part: str | None = None) -> Table:
     if suffix_of(path) in (".parquet", ".pq"):
         with reading(path):
             frame = pd.read_parquet(path)
-        is_labelled = any(frame.index.names) or frame.index.dtype.kind not in "iu"
-        return Table.of(frame.reset_index() if is_labelled else frame, path.name)
+        return Table.of(with_index(frame), path.name)
     if suffix_of(path) in SPREADSHEETS:
         with reading(path):
             sheets = pd.read_excel(
@@ -36,4 +51,6 @@ def read_table(path: Path, role: str, part: str | None = None) -> Table:
             )
         filled = {str(name): cells for name, cells in sheets.items() if not cells.empty}
         return Table(below_title(tidy(chosen_part(filled, role, part, path))), path.name)
-    return Table(below_title(read_delimited(path)), path.name)
+    cells, comment = read_delimited(path)
+    table = below_title(cells)
+    return Table(table, path.name, comment=comment if table.shape == cells.shape else ())
