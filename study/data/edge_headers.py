@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.study.data.cells import TOP_ROWS, is_number
+from edgenoise.study.data.dataset import numbered
 from edgenoise.study.errors import InputError
 
 _THING = r"(?:node|vertex|user|id|name|protein|gene|paper|item|entity|person|author|page)*"
@@ -41,8 +42,13 @@ def header_position(
     for position, row in enumerate(top.to_numpy(object).tolist()):
         if {name.lower() for name in wanted if not name.isdigit()} & set(map(str.lower, row)):
             return position
-        if (ends := named_ends(row)) and not _recurs(cells, position, ends):
+        if (ends := named_ends(row)) is None or _recurs(cells, position, ends):
+            continue
+        # Below an edge, `head,tail` is another edge.
+        if not (position and _recurs(cells, position - 1, ends, numbers_count=False)):
             return position
+    if _has_default_names(cells):
+        return 0
     # Words above a column of numbers. The end columns decide, since a weight may be missing.
     rest = cells.iloc[len(top) : len(top) + 1000]
     numeric = [c for c in range(cells.shape[1]) if len(rest) and is_number(rest[c]).all()]
@@ -64,10 +70,34 @@ def header_position(
     )
 
 
+def without_size_line(cells: pd.DataFrame) -> pd.DataFrame:
+    """Many collections start with the counts of nodes and edges, or with a matrix's size."""
+    sizes = [cell for cell in cells.iloc[0] if cell]
+    if len(sizes) not in (2, 3) or sizes[-1] != str(len(cells) - 1) or sizes[0] != sizes[-2]:
+        return cells
+    ends = pd.concat([cells.iloc[:1, 0], cells.iloc[1:, 0], cells.iloc[1:, 1]])
+    if not ends.str.fullmatch("[0-9]{1,18}").all():
+        return cells
+    nodes, largest = int(sizes[0]), ends.astype("int64[pyarrow]").max()
+    is_size = largest == nodes and (len(sizes) == 3 or nodes < len(cells) - 1)
+    return cells.iloc[1:] if is_size else cells
+
+
+def _has_default_names(cells: pd.DataFrame) -> bool:
+    """pandas' 0, 1, 2, … above nodes that are not numbers."""
+    if cells.iloc[0].tolist() != numbered(cells.shape[1]) or len(cells) < 2:
+        return False
+    return not any(is_number(cells[end].iloc[1:]).any() for end in (0, 1))
+
+
 def _recurs(
     cells: pd.DataFrame, position: int, ends: tuple[int, int], *, numbers_count: bool = True
 ) -> bool:
     """Whether a name in this row is a node further down."""
     names = pd.Series([cells.iat[position, end] for end in ends], dtype=str)
     names = names[(names != "") & (numbers_count | ~is_number(names))]
-    return any(cells[end].iloc[position + 1 :].isin(names).any() for end in ends)
+    below = cells.iloc[position + 1 :]
+    found = below[below[ends[0]].isin(names) | below[ends[1]].isin(names)]
+    is_repeat = (found == cells.iloc[position]).all(axis=1)
+    # Joined files repeat their header, but an edge may be repeated too.
+    return not is_repeat.all() if named_ends(cells.iloc[position].tolist()) else len(found) > 0

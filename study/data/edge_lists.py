@@ -6,30 +6,49 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.cells import column_named, is_missing, is_number, numbers_in, times_in
-from edgenoise.study.data.edge_headers import header_position, named_ends
+from edgenoise.study.data.cells import (
+    TRUTH,
+    below_header,
+    check_row_lengths,
+    column_named,
+    is_missing,
+    is_number,
+    is_saved_index,
+    numbers_in,
+    times_in,
+    whole_ids,
+)
+from edgenoise.study.data.edge_headers import header_position, named_ends, without_size_line
 from edgenoise.study.data.graphs import ListedGraph
 from edgenoise.study.data.tables import Table
 from edgenoise.study.errors import InputError
 
-_WEIGHT_NAME = re.compile(r"(edge)?\W?weights?|w|strength|label", re.IGNORECASE)
+_WEIGHT_NAME = re.compile(r"(edge)?\W?weights?|w|strength", re.IGNORECASE)
+_FLAG = r"(?i)[01](\.0*)?|true|false"
 
 
 def edge_rows(table: Table, data: Data) -> tuple[pd.DataFrame, list[str] | None]:
     """The rows below any header, and its names."""
+    wanted = [name for name in (data.source, data.target, data.weight, data.time) if name]
+    if data.header is not False and _comment_is_header(table, wanted):
+        table = table.headed_by_comment()
     cells, origin = table.cells, table.origin
     if cells.shape[1] < 2:
         raise InputError(f"{origin} has one column. An edge list has a node at each end of a row.")
     header: int | None = 0
-    if not table.has_header:
+    if table.has_header:
+        cells = cells[(cells != "").any(axis=1)]
+    else:
         cells = _without_marked_lines(cells)
-        wanted = [name for name in (data.source, data.target, data.weight, data.time) if name]
+        cells = without_size_line(cells) if data.header is None else cells
         header = header_position(cells, origin, data.header, wanted)
     names = None if header is None else cells.iloc[header].tolist()
-    rows = cells if header is None else cells.iloc[header + 1 :]
+    rows = cells if header is None else below_header(cells.iloc[header:])
     if rows.empty:
         raise InputError(f"{origin} has a header but no edges. Check that it is the right file.")
-    _check_row_lengths(rows, names, origin)
+    check_row_lengths(rows, names, origin)
+    if names and not names[-1] and names[0] and counts_rows(rows[0]) and not data.source:
+        raise _which_ends(origin, "the first column may be row numbers or nodes")
     return rows, names
 
 
@@ -50,16 +69,23 @@ def edge_ends(
 def graph_from_edge_list(table: Table, data: Data) -> ListedGraph:
     (rows, names), origin = edge_rows(table, data), table.origin
     used = list(edge_ends(rows, names, origin, data))
-    graph = ListedGraph.from_ids(rows[used[0]], rows[used[1]])
+    _check_last_row(rows[used], origin)
+    ids = whole_ids(pd.concat([rows[end] for end in used], ignore_index=True))
+    graph = ListedGraph.from_ids(ids.iloc[: len(rows)], ids.iloc[len(rows) :])
     if data.time:
         used.append(_column(rows, names, "time", origin, data))
         graph.times = times_in(rows[used[-1]], origin)
     if (weight := _weight_column(rows, names, used, origin, data)) is not None:
         used.append(weight)
         if data.has_signals:
-            graph.weights = numbers_in(rows[[weight]], origin)[:, 0]
+            weights = rows[weight].replace(TRUTH)
+            graph.weights = numbers_in(weights.to_frame(), origin)[:, 0]
         else:  # only whether it is 0 matters, so no way of writing a number is an error
-            is_zero = rows[weight].str.fullmatch(r"(?i)[-+]?0*[.,]?0+|0\.|false").to_numpy(bool)
+            is_zero = (
+                rows[weight]
+                .str.fullmatch(r"(?i)[-+]?0*[.,]?0+(e[-+]?\d+)?|0\.|false")
+                .to_numpy(bool)
+            )
             graph.weights = np.where(is_zero, 0, np.where(rows[weight] == "1", 1, 2))
     others = [column for column in range(rows.shape[1]) if column not in used]
     if labels := [
@@ -67,6 +93,31 @@ def graph_from_edge_list(table: Table, data: Data) -> ListedGraph:
     ]:
         graph.notes.append(f"not used: {', '.join(labels)}")
     return graph
+
+
+def _comment_is_header(table: Table, wanted: list[str]) -> bool:
+    """If it names the columns, and the first row does not."""
+
+    def names_columns(row: list[str]) -> bool:
+        asked = {name.lower() for name in wanted if not name.isdigit()}
+        return bool(named_ends(row) or asked & set(map(str.lower, row)))
+
+    # Prose has as many words as a table has columns now and then, and `from` and `to` among them.
+    is_prose = {"from", "to"} <= set(table.comment) and named_ends(table.comment) != (0, 1)
+    first = table.cells.iloc[0].tolist()
+    return names_columns(list(table.comment)) and not names_columns(first) and not is_prose
+
+
+def _check_last_row(ends: pd.DataFrame, origin: str) -> None:
+    """Words that share no node with the numbered edges above them are a footer."""
+    last, above = ends.iloc[-1].astype(str), ends.iloc[:-1]
+    if len(above) < 10 or is_number(last).all() or above.isin(last.tolist()).any(axis=None):
+        return
+    if all(is_number(column).all() for _, column in above.items()):
+        raise InputError(
+            f"{origin}, line {ends.index[-1]}: {last.iloc[0]!r}, {last.iloc[1]!r} is no edge "
+            "between numbered nodes. Remove the line."
+        )
 
 
 def _column(rows: pd.DataFrame, names: list[str] | None, key: str, origin: str, data: Data) -> int:
@@ -82,33 +133,57 @@ def _weight_column(
     if data.weight:
         return _column(rows, names, "weight", origin, data)
     others = [column for column in range(rows.shape[1]) if column not in used]
-    if names:
-        named = (c for c in others if _WEIGHT_NAME.fullmatch(names[c]))
-        return next((c for c in named if (is_number(rows[c]) | is_missing(rows[c])).all()), None)
-    return others[0] if data.has_signals and len(others) == 1 else None
+    if not names:
+        return others[0] if data.has_signals and len(others) == 1 else None
+    return next((c for c in others if _holds_weights(rows[c], names[c])), None)
 
 
-def _check_row_lengths(rows: pd.DataFrame, names: list[str] | None, origin: str) -> None:
-    """A separator inside a name shifts the row's cells, and shows as one cell too many."""
-    for column in range(2, rows.shape[1]):
-        filled = rows[column] != ""
-        if not (names and names[column]) and 0 < filled.sum() < len(rows) / 2:
-            raise InputError(
-                f"{origin}, line {filled.idxmax()}: more cells than in the other rows. "
-                "Put quotes around names that hold the separator."
-            )
+def _holds_weights(column: pd.Series, name: str) -> bool:
+    """A label says whether a pair is an edge only if it is yes or no. Else it is a kind of edge."""
+    if name.lower() == "label":
+        return bool(column.str.fullmatch(_FLAG).all())
+    # A stray word among the weights is a mistake to point out, not a reason to drop them all.
+    is_named = bool(_WEIGHT_NAME.fullmatch(name))
+    return is_named and (is_number(column) | is_missing(column)).mean() > 0.8
 
 
 def _first_two(rows: pd.DataFrame, names: list[str] | None, origin: str) -> tuple[int, int]:
-    columns = [c for c in range(rows.shape[1]) if not names or names[c]]  # an index has no name
+    columns = [c for c in range(rows.shape[1]) if not (names and is_saved_index(names[c]))]
     if len(columns) < 2:
         raise InputError(f"{origin}: the header names one column. Name both ends of the edge.")
-    if len(columns) > 2 and counts_rows(rows[columns[0]]) and not counts_rows(rows[columns[1]]):
-        raise InputError(
-            f"{origin}: the first column may be row numbers or nodes. "
-            "Set data.source and data.target to the two ends' columns."
-        )
+    if rows[columns[0]].head(10).str.fullmatch(r"[(\[][^)\]]*").all():
+        raise InputError(f"{origin} has brackets around its edges. Remove them.")
+    if len(columns) > 2 and (doubt := _doubt_about_ends(rows[columns])):
+        raise _which_ends(origin, doubt)
     return columns[0], columns[1]
+
+
+def _doubt_about_ends(rows: pd.DataFrame) -> str | None:
+    """Why the first two of three or more columns may not be the ends."""
+    first, second, third = (rows.iloc[:, column] for column in range(3))
+    if counts_rows(first) and not counts_rows(second):
+        return "the first column may be row numbers or nodes"
+    if len(rows) <= 3 and rows.shape[1] > 8:
+        return "its edges may run across, and each needs a row of its own"
+    if rows.shape[1] > 3 and len(rows) > 3 and second.isin(["0", "1", "0.0", "1.0"]).mean() > 0.8:
+        return "it may be an adjacency matrix, but that would be square"
+    if len(rows) < 10 or _shared(first, second):
+        return None
+    if max(_shared(first, third), _shared(second, third)) > 0.25:
+        return "the first two columns share no node, but one of them and the third do"
+    return None
+
+
+def _shared(one: pd.Series, other: pd.Series) -> float:
+    """The share of their distinct values that both have, in the first rows."""
+    ones, others = (set(column.head(100_000).unique()) for column in (one, other))
+    return len(ones & others) / len(ones | others)
+
+
+def _which_ends(origin: str, doubt: str) -> InputError:
+    return InputError(
+        f"{origin}: {doubt}. Set data.source and data.target to the two ends' columns."
+    )
 
 
 def counts_rows(column: pd.Series) -> bool:

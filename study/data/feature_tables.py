@@ -1,5 +1,6 @@
 """A table with a row for each node, turned into numbers that a model can take."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,19 @@ import pandas as pd
 from scipy import sparse
 
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.cells import column_named, flattened, is_missing, is_number, numbers_in
-from edgenoise.study.data.dataset import Array, counted_notes
+from edgenoise.study.data.cells import (
+    below_header,
+    check_row_lengths,
+    column_named,
+    flattened,
+    is_missing,
+    is_number,
+    is_saved_index,
+    numbers_in,
+    off_by_one,
+    whole_ids,
+)
+from edgenoise.study.data.dataset import Array, counted_notes, numbered
 from edgenoise.study.data.edge_lists import counts_rows
 from edgenoise.study.data.node_features import ListedFeatures
 from edgenoise.study.data.tables import Table
@@ -17,51 +29,136 @@ from edgenoise.study.errors import InputError
 ID_NAMES = ("id", "node", "node_id", "nodeid", "name", "index")
 SEARCHED_COLUMNS = 20  # the ids are looked for in this many
 
+# Money, percentages and thousands are numbers to be written plainly, not categories or free text.
+_FORMATTED_NUMBER = (
+    r"[-+]?(?:[$€£] ?[-0-9.,]+|[0-9][0-9.,]* ?[%$€£]"
+    r"|[0-9]{1,3}(?:(?:[,' \xa0][0-9]{3})+(?:[.,][0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+)?))"
+)
+
 
 def features_from_table(table: Table, nodes: list[str], data: Data) -> ListedFeatures:
+    if _comment_is_header(table, data):
+        table = table.headed_by_comment()
     cells, origin = table.cells, table.origin
     top = cells.iloc[0].tolist()
-    key = column_named(data.id, top, "data.id", origin) if data.id else _id_column(cells, nodes)
+    key = (
+        column_named(data.id, top, "data.id", origin) if data.id else _id_column(table, nodes, data)
+    )
     if key is not None and key >= cells.shape[1]:
         raise InputError(f"data.id={key + 1}, but {origin} has {cells.shape[1]} columns.")
     names = top if table.has_header or _starts_with_header(cells, key, nodes) else None
-    rows = cells.iloc[1:] if names else cells
+    rows = below_header(cells) if names else cells
+    if names:
+        check_row_lengths(rows, names, origin)
     ignored = {column_named(name, names, "data.ignore", origin) for name in data.ignore}
-    ignored |= {0} if names and names[0] == "" else set()  # a saved index
+    ignored |= {c for c, name in enumerate(names or ()) if is_saved_index(name) and (name or not c)}
     columns = [column for column in range(cells.shape[1]) if column not in {key, *ignored}]
     labels = [names[column] if names else f"column {column + 1}" for column in columns]
+    ids, rows, joined = (None, rows, ()) if key is None else _of_nodes(rows, key, nodes)
     matrix, notes = _encoded(rows[columns], labels, origin)
-    return ListedFeatures(None if key is None else rows[key].tolist(), matrix, notes)
+    return ListedFeatures(ids, matrix, (*notes, *joined))
 
 
-def _id_column(cells: pd.DataFrame, nodes: list[str]) -> int | None:
+def _comment_is_header(table: Table, data: Data) -> bool:
+    telling = {name.lower() for name in (*ID_NAMES, data.id or "id", *data.ignore)}
+    rows = (table.comment, table.cells.iloc[0].tolist())
+    in_comment, in_top = (any(n.lower() in telling and not n.isdigit() for n in r) for r in rows)
+    return in_comment and not in_top
+
+
+def _of_nodes(
+    rows: pd.DataFrame, key: int, nodes: list[str]
+) -> tuple[list[str] | None, pd.DataFrame, tuple[str, ...]]:
+    """The ids and rows of the graph's nodes, so that a row of totals or units scales nothing."""
+    ids = _as_ids(rows[key], nodes)
+    if off_by_one(ids.tolist(), nodes):
+        return (
+            None,
+            rows,
+            ("feature rows matched by position: they and the nodes count from 0 and 1",),
+        )
+    is_node = ids.isin(nodes)
+    if 2 * is_node.sum() < len(nodes):  # joining them will say what is wrong
+        return ids.tolist(), rows, ()
+    notes = counted_notes({"feature rows of unknown nodes dropped": (~is_node).sum()})
+    return ids[is_node].tolist(), rows[is_node], notes
+
+
+def _as_ids(column: pd.Series, nodes: list[str]) -> pd.Series:
+    whole = whole_ids(column)
+    return (
+        column if whole is column or column.isin(nodes).sum() >= whole.isin(nodes).sum() else whole
+    )
+
+
+def _id_column(table: Table, nodes: list[str], data: Data) -> int | None:
     """The column that names the most nodes. None if the rows hold only numbers and no ids."""
-    columns = range(min(cells.shape[1], SEARCHED_COLUMNS))
-    known = pd.Index(nodes)
-    distinct = [cells[column].unique() for column in columns]
-    is_named = [str(cells.iat[0, column]).lower() in ID_NAMES for column in columns]
+    cells, known, ignored = table.cells, pd.Index(nodes), set(map(str.lower, data.ignore))
+    top = [str(name).lower() for name in cells.iloc[0, :SEARCHED_COLUMNS]]
+    columns = range(len(top))
+    distinct = [cells[column].drop_duplicates() for column in columns]
+    is_named = [name in ID_NAMES for name in top]
     # Zeros and ones that happen to be nodes' names do not make a column of ids.
     is_varied = [4 * len(values) >= 3 * len(cells) for values in distinct]
-    matches = [known.isin(distinct[c]).sum() * (is_varied[c] or is_named[c]) for c in columns]
+    matches = [
+        known.isin(_as_ids(distinct[c], nodes)).sum()
+        if (is_varied[c] or is_named[c]) and not {top[c], str(c + 1)} & ignored
+        else 0
+        for c in columns
+    ]
+    rivals = [c for c in columns if matches[c] and matches[c] >= 0.9 * max(matches)]
+    if len(rivals) > 1 and 2 * max(matches) >= len(nodes):
+        return _likeliest(table, {column: matches[column] for column in rivals})
     best = max(columns, key=lambda column: (matches[column], is_named[column]))
-    has_fractions = cells[best].str.contains(r"^[-+]?\d*[.,]\d").any()
+    has_fractions = _as_ids(cells[best], nodes).str.contains(r"^[-+]?\d*[.,]\d").any()
     is_likely = is_named[best] or (is_varied[best] and not has_fractions)
     return best if is_likely or matches[best] == len(nodes) else None
 
 
+def _likeliest(table: Table, matches: dict[int, int]) -> int:
+    """Row numbers and ranks match numbered nodes about as well as their ids do."""
+    top, rows = table.cells.iloc[0].astype(str), table.cells.iloc[1:]
+    ranked = sorted(matches, key=lambda column: -matches[column])
+    for pattern in ("id|node(.?id)?", r"name|.*[\W_]id"):
+        if named := [c for c in ranked if re.fullmatch(pattern, top[c], re.IGNORECASE)]:
+            return named[0]
+    first, second = ranked[:2]
+    is_index = is_saved_index(top[first])
+    if rows[first].equals(rows[second]):
+        return second if is_index else first
+    has_no_header = is_number(top).all()  # then the ids come first
+    if (
+        matches[first] > matches[second]
+        or has_no_header
+        or not (is_index or counts_rows(rows[first]))
+    ):
+        return first
+    raise InputError(
+        f"{table.origin}: the nodes may be the row numbers or column {top[second]!r}. "
+        "Set data.id to that column if it holds them, or else put it in data.ignore."
+    )
+
+
 def _starts_with_header(cells: pd.DataFrame, key: int | None, nodes: list[str]) -> bool:
     top = cells.iloc[0].astype(str)
-    if counts_rows(top.iloc[1:]):  # the names that pandas gives by default
+    # The names that pandas gives by default. A few of them could be a row, but for the rows' count.
+    if counts_rows(top.iloc[1:]):
+        return True
+    if top.tolist() == numbered(len(top)) and len(cells) == len(nodes) + 1:
         return True
     if key is None:
         return not (is_number(top) | is_missing(top)).all()
     # If it is a row after all, its node is not in the graph, and so nothing is lost.
-    return top[key] not in set(nodes)
+    ids = _as_ids(cells[key], nodes).tolist()
+    return ids[0] not in set(nodes) and not off_by_one(ids, nodes)
 
 
 def _encoded(cells: pd.DataFrame, labels: list[str], origin: str) -> tuple[Any, tuple[str, ...]]:
     flat = flattened(cells)
     numeric, missing = (test(flat).reshape(cells.shape) for test in (is_number, is_missing))
+    words = np.flatnonzero(~numeric & ~missing)
+    numeric = numeric.copy()
+    numeric.flat[words] = flat.iloc[words].str.fullmatch(_FORMATTED_NUMBER).to_numpy(bool)
     present = (~missing).sum(0)
     # A stray word among numbers is a mistake to point out, not a category.
     is_numeric = (numeric.sum(0) >= 0.8 * present) & (present > 0)

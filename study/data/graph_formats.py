@@ -10,16 +10,27 @@ import pandas as pd
 from scipy import sparse
 
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.arrays import read_arrays
-from edgenoise.study.data.cells import flattened, is_missing, is_number, numbers_in
+from edgenoise.study.data.arrays import as_floats, read_arrays
+from edgenoise.study.data.cells import (
+    TRUTH,
+    as_text,
+    flattened,
+    is_missing,
+    is_number,
+    numbers_in,
+    times_in,
+)
+from edgenoise.study.data.dataset import Array
 from edgenoise.study.data.delimited import read_text
+from edgenoise.study.data.edge_headers import named_ends
 from edgenoise.study.data.edge_lists import counts_rows, graph_from_edge_list
 from edgenoise.study.data.graphs import ListedGraph
 from edgenoise.study.data.sources import chosen_part, reading, suffix_of
 from edgenoise.study.data.tables import Table, read_table
 from edgenoise.study.errors import InputError
 
-SMALLEST_MATRIX = 6  # a square table with fewer columns is taken for an edge list
+SMALLEST_MATRIX = 6  # with fewer columns, only names or zeros and ones tell it from an edge list
+FEATURE_NAMES = ("attr", "attributes", "features", "node_features", "x")
 
 
 def read_graph(path: Path, data: Data) -> ListedGraph:
@@ -34,10 +45,11 @@ def graph_from_table(table: Table, data: Data) -> ListedGraph:
 
 
 def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
-    if sparse.issparse(array) or (array.ndim == 2 and array.shape[0] == array.shape[1] > 3):
-        return ListedGraph.from_matrix(
-            array if sparse.issparse(array) else array.astype(float), origin
-        )
+    if sparse.issparse(array):
+        return ListedGraph.from_matrix(array, origin)
+    is_square = array.ndim == 2 and array.shape[0] == array.shape[1]
+    if is_square and (len(array) > 3 or np.isin(array, (0, 1)).all()):
+        return ListedGraph.from_matrix(as_floats(array, origin), origin)
     if array.ndim != 2 or not {2, 3} & set(array.shape):
         raise InputError(
             f"{origin} has shape {array.shape}. Give a square adjacency matrix, or pairs of nodes."
@@ -47,35 +59,58 @@ def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
     return graph_from_edge_list(Table.of(named, origin), data)
 
 
-def graph_from_networkx(graph: Any) -> ListedGraph:
+def graph_from_networkx(graph: Any, origin: str, data: Data) -> ListedGraph:
     position = {node: index for index, node in enumerate(graph)}
-    links = [(position[a], position[b], w) for a, b, w in graph.edges(data="weight", default=1)]
-    sources, targets, weights = np.array(links, object).reshape(-1, 3).T
-    numbers = pd.to_numeric(pd.Series(weights), errors="coerce").to_numpy(float)
-    return ListedGraph(list(map(str, graph)), sources.astype(int), targets.astype(int), numbers)
+    ends = np.array([(position[a], position[b]) for a, b in graph.edges()], int).reshape(-1, 2)
+
+    def attribute(name: str, default: int | None = None) -> pd.Series:
+        values = pd.Series([value for *_, value in graph.edges(data=name)])
+        if name in (data.weight, data.time) and values.isna().all():
+            raise InputError(f"{origin} has no edge attribute {name!r}. Check its name.")
+        return values if default is None else values.fillna(default)
+
+    weights = pd.to_numeric(attribute(data.weight or "weight", 1), errors="coerce").to_numpy(float)
+    times = times_in(as_text(attribute(data.time)), origin) if data.time else None
+    return ListedGraph(list(map(str, graph)), ends[:, 0], ends[:, 1], weights, times)
 
 
 def _adjacency_table(table: Table) -> ListedGraph | None:
     """A square block of numbers, with or without names above it and beside it."""
-    cells, origin = table.cells, table.origin
-    height, width = cells.shape
-    if width < SMALLEST_MATRIX or height - width not in (0, 1):
+    height, width = table.cells.shape
+    if width < 3 or abs(height - width) > 1 or named_ends(table.cells.iloc[0, :4].tolist()):
         return None
-    inner = flattened(cells.iloc[1:, 1:])
-    if not (is_number(inner) | is_missing(inner)).all():
+    flat, origin = flattened(table.cells).replace(TRUTH), table.origin
+    is_infinite = flat.isin(["inf", "Inf"]).to_numpy(bool)  # refused below, as an entry
+    is_value = (is_number(flat) | is_missing(flat) | is_infinite).reshape(height, width)
+    if not is_value[1:, 1:].all():
         return None
-    above, beside = cells.iloc[0].astype(str), cells[0].iloc[1:]
-    if height > width:
+    cells = pd.DataFrame(flat.to_numpy(object).reshape(height, width), table.cells.index)
+    above, beside = table.cells.iloc[0].astype(str), table.cells[0]
+    may_be_named = height == width and not is_number(above).all()
+    if may_be_named and (order := _row_of_each_column(above, beside.iloc[1:])) is not None:
+        return _matrix(cells.iloc[order, 1:], beside.iloc[order].tolist(), origin)
+    if width < SMALLEST_MATRIX and not (height == width and flat.isin(["0", "1"]).all()):
+        return None
+    if height > width and is_value[1:].all():
         is_numbered = counts_rows(above) and above.iloc[0] == "0"
         return _matrix(cells.iloc[1:], None if is_numbered else above.tolist(), origin)
-    # R writes no cell above the row names, which moves the header one to the left.
-    names = above.iloc[:-1] if above.iloc[-1] == "" and above.iloc[0] != "" else above.iloc[1:]
-    if names.is_unique and set(names) == set(beside) and not is_number(above).all():
-        order = pd.Index(beside).get_indexer(pd.Index(names))
-        return _matrix(cells.iloc[1 + order, 1:], names.tolist(), origin)
-    if not (is_number(above) | is_missing(above)).all():
+    if height < width and is_value[:, 1:].all() and beside.is_unique:
+        return _matrix(cells.iloc[:, 1:], beside.tolist(), origin)
+    if height != width:
+        return None
+    if not is_value[0].all():
         raise InputError(f"{origin} is square, but its rows and columns name different nodes.")
     return _matrix(cells, None, origin)
+
+
+def _row_of_each_column(above: pd.Series, beside: pd.Series) -> Array | None:
+    """None unless the header and the first column name the same nodes."""
+    # R writes no cell above the row names, and puts X or V before a number in a header.
+    names = above.iloc[:-1] if above.iloc[-1] == "" and above.iloc[0] != "" else above.iloc[1:]
+    for spelled in (names, names.str.replace(r"^[XV](\d+)$", r"\1", regex=True)):
+        if spelled.is_unique and set(spelled) == set(beside):
+            return np.asarray(1 + pd.Index(beside).get_indexer(pd.Index(spelled)))
+    return None
 
 
 def _matrix(cells: pd.DataFrame, ids: list[str] | None, origin: str) -> ListedGraph:
@@ -90,21 +125,31 @@ def _matrix_market(path: Path, data: Data) -> ListedGraph:
 
 def _array_file(path: Path, data: Data) -> ListedGraph:
     arrays = read_arrays(path)
-    square = {name: a for name, a in arrays.items() if a.ndim == 2 and a.shape[0] == a.shape[1] > 1}
-    pairs = {name: a for name, a in arrays.items() if a.ndim == 2 and 2 in a.shape}
-    graph = graph_from_array(
-        chosen_part(square or pairs, "edges", data.part, path), path.name, data
-    )
-    for name, array in arrays.items():
-        if name.lower() in ("attr", "attributes", "features", "node_features", "x"):
-            graph.features = array
+    features = next((a for name, a in arrays.items() if name.lower() in FEATURE_NAMES), None)
+    tables = {name: a for name, a in arrays.items() if a.ndim == 2}
+    others = {name: a for name, a in tables.items() if a is not features} or tables
+    square = {name: a for name, a in others.items() if a.shape[0] == a.shape[1] > 1}
+    pairs, triples = ({name: a for name, a in others.items() if n in a.shape} for n in (2, 3))
+    asked = {name: a for name, a in tables.items() if name.lower() == str(data.part).lower()}
+    array = chosen_part(asked or square or pairs or triples, "edges", data.part, path)
+    graph = graph_from_array(array, path.name, data)
+    graph.features = None if features is array else features
     return graph
 
 
 def _graphml(path: Path, data: Data) -> ListedGraph:
     import networkx
 
-    return graph_from_networkx(networkx.read_graphml(path, force_multigraph=True))
+    parsed = networkx.read_graphml(path, force_multigraph=True)
+    graph = graph_from_networkx(parsed, path.name, data)
+    is_made_up = all(re.fullmatch(r"n\d+", node) for node in graph.ids)  # as igraph does
+    return _named_by("name", parsed, graph) if is_made_up else graph
+
+
+def _gexf(path: Path, data: Data) -> ListedGraph:
+    import networkx
+
+    return graph_from_networkx(networkx.read_gexf(path), path.name, data)
 
 
 def _gml(path: Path, data: Data) -> ListedGraph:
@@ -115,14 +160,18 @@ def _gml(path: Path, data: Data) -> ListedGraph:
     parsed = networkx.parse_gml(
         re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), "id"
     )
-    graph = graph_from_networkx(parsed)
-    labels = [label for _, label in parsed.nodes(data="label")]
+    return _named_by("label", parsed, graph_from_networkx(parsed, path.name, data))
+
+
+def _named_by(attribute: str, parsed: Any, graph: ListedGraph) -> ListedGraph:
+    labels = [label for _, label in parsed.nodes(data=attribute)]
     if None not in labels and len(set(map(str, labels))) == len(labels):
         graph.ids = list(map(str, labels))
     return graph
 
 
 READERS: dict[str, Callable[[Path, Data], ListedGraph]] = {
+    ".gexf": _gexf,
     ".gml": _gml,
     ".graphml": _graphml,
     ".mat": _array_file,

@@ -1,5 +1,6 @@
 """A graph as a source lists it, and its reduction to a simple undirected one."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -30,10 +31,12 @@ class ListedGraph:
     def from_ids(cls, sources: pd.Series, targets: pd.Series) -> Self:
         """Nodes are sorted, by value if all are whole numbers, so the rows' order is immaterial."""
         codes, names = pd.factorize(pd.concat([sources, targets]), sort=True)
-        if names.str.fullmatch(r"-?[0-9]{1,18}").all():
+        is_whole = np.asarray(names.str.fullmatch(r"-?[0-9]{1,18}"), bool)
+        notes = [] if is_whole.all() else _doubtful_ids(names.tolist(), is_whole)
+        if is_whole.all():
             order = names.astype("int64[pyarrow]").to_numpy(np.int64).argsort(kind="stable")
             codes, names = order.argsort()[codes], names[order]
-        return cls(names.tolist(), codes[: len(sources)], codes[len(sources) :])
+        return cls(names.tolist(), codes[: len(sources)], codes[len(sources) :], notes=notes)
 
     @classmethod
     def from_matrix(cls, matrix: Any, origin: str, ids: Sequence[str] | None = None) -> Self:
@@ -87,3 +90,18 @@ class ListedGraph:
             times = np.full(edges.shape[1], np.inf)
             np.minimum.at(times, places, self.times[kept])
         return Dataset(self.ids, edges, weights=weights, times=times, notes=tuple(notes))
+
+
+def _doubtful_ids(names: list[str], is_whole: Array) -> list[str]:
+    """Ids stay as typed, so what looks like a slip is told and not corrected."""
+    notes = []
+    if is_whole.mean() > 0.8:
+        words = np.flatnonzero(~is_whole)
+        notes.append(f"ids that are not numbers, such as {names[words[0]]!r}: {len(words):,}")
+    plain = pd.Index([unicodedata.normalize("NFKC", name).casefold() for name in names])
+    if len(alike := np.flatnonzero(plain.duplicated())):
+        notes.append(
+            f"ids kept apart that differ only in case or in how a character is encoded, "
+            f"such as {names[alike[0]]!r}: {len(alike):,}"
+        )
+    return notes

@@ -1,6 +1,6 @@
 """From a study's `data` section to its data set. A source is a file or a Python object."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.arrays import ARRAY_SUFFIXES, as_array, read_arrays
+from edgenoise.study.data.arrays import ARRAY_SUFFIXES, as_array, as_floats, read_arrays
 from edgenoise.study.data.dataset import Dataset, numbered
 from edgenoise.study.data.feature_tables import features_from_table
 from edgenoise.study.data.graph_formats import (
@@ -25,7 +25,7 @@ from edgenoise.study.data.named import NAMED
 from edgenoise.study.data.node_features import ListedFeatures, read_musae, with_features
 from edgenoise.study.data.signal_tables import read_signals, with_signals
 from edgenoise.study.data.sources import chosen_part, suffix_of
-from edgenoise.study.data.tables import Table, read_table
+from edgenoise.study.data.tables import Table, read_table, with_index
 from edgenoise.study.errors import InputError
 
 
@@ -41,6 +41,8 @@ def load_dataset(data: Data, objects: Mapping[str, Any]) -> Dataset:
 
     def simple_graph(key: str) -> tuple[ListedGraph, Dataset]:
         listed = _graph(given[key], key, data)
+        if data.time and listed.times is None:
+            raise InputError(f"data.time is set, but {key} has no columns. Give an edge list.")
         return listed, listed.simplified(weighted=data.has_signals, origin=_origin(given[key], key))
 
     graph, dataset = simple_graph("data.edges")
@@ -83,11 +85,14 @@ def _graph(source: Any, key: str, data: Data) -> ListedGraph:
     if isinstance(source, Path):
         return read_graph(source, data)
     if isinstance(source, pd.DataFrame):
-        is_matrix = source.shape[1] > 3 and set(source.index) == set(source.columns)
+        is_matrix = len(source) == source.shape[1] > 3 and set(source.index) == set(source.columns)
         if is_matrix:
-            matrix = source.loc[source.columns].fillna(0).to_numpy(float)
+            matrix = as_floats(source.loc[source.columns].fillna(0).to_numpy(), key)
             return ListedGraph.from_matrix(matrix, key, list(map(str, source.columns)))
-        return graph_from_table(Table.of(source, key), data)
+        # An index of numbers without a name is only what filtering the rows left behind.
+        has_ids = any(source.index.names) or source.index.dtype.kind not in "iu"
+        has_ids |= set(map(str, source.index[:1000])) == set(map(str, source.columns))
+        return graph_from_table(Table.of(with_index(source) if has_ids else source, key), data)
     if getattr(source, "edge_index", None) is not None:
         x, weights = (getattr(source, name, None) for name in ("x", "edge_weight"))
         graph = ListedGraph(numbered(source.num_nodes), *as_array(source.edge_index))
@@ -100,7 +105,9 @@ def _graph(source: Any, key: str, data: Data) -> ListedGraph:
             weights=None if weights is None else as_array(weights),
         )
     if hasattr(source, "adjacency"):
-        return graph_from_networkx(source)
+        return graph_from_networkx(source, key, data)
+    if isinstance(source, Set | Iterator):  # such as NetworkX's `edges`, or a `zip`
+        source = list(source)
     if (array := as_array(source)).ndim == 0:
         raise InputError(
             f"{key} is a {type(source).__name__}, which holds no graph. Pass a path, a DataFrame, "
@@ -110,14 +117,15 @@ def _graph(source: Any, key: str, data: Data) -> ListedGraph:
 
 
 def _features(source: Any, nodes: list[str], data: Data) -> ListedFeatures:
-    if isinstance(source, pd.DataFrame):
-        indexed = source.reset_index(names=source.index.name or "", allow_duplicates=True)
-        is_default = isinstance(source.index, pd.RangeIndex)
-        has_ids = any(str(name).lower() in ("id", "node") for name in source) or data.id
-        frame = source if is_default and has_ids else indexed
+    if isinstance(source, Mapping):
+        source = pd.DataFrame(list(source.values()), pd.Index(list(source)))
+    if isinstance(source, pd.DataFrame | pd.Series):
+        frame = with_index(pd.DataFrame(source))
+        if frame.shape == pd.DataFrame(source).shape and not data.id:  # row numbers may be the ids
+            frame = frame.reset_index(names="", allow_duplicates=True)
         return features_from_table(Table.of(frame, "data.features"), nodes, data)
     if not isinstance(source, Path):
-        return ListedFeatures(None, as_array(source))
+        return ListedFeatures(None, as_floats(as_array(source), "data.features"))
     if suffix_of(source) == ".json":
         return read_musae(source)
     if suffix_of(source) in ARRAY_SUFFIXES:

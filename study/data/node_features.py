@@ -29,7 +29,7 @@ def read_musae(path: Path) -> ListedFeatures:
             f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
         ) from None
     is_musae = isinstance(lists, dict) and all(
-        isinstance(listed, list) and all(isinstance(number, int | str) for number in listed)
+        isinstance(listed, list) and all(isinstance(number, int | float | str) for number in listed)
         for listed in lists.values()
     )
     if not is_musae or not any(lists.values()):
@@ -37,12 +37,9 @@ def read_musae(path: Path) -> ListedFeatures:
             f"{path.name} should map each node to a list of the features that it has, "
             'as in {"a": [3, 17]}.'
         )
+    if _are_vectors(list(lists.values())):
+        return ListedFeatures(list(lists), np.array(list(lists.values()), float))
     distinct = [set(map(str, listed)) for listed in lists.values()]
-    if len({len(listed) for listed in lists.values()}) == 1 and set().union(*distinct) == {
-        "0",
-        "1",
-    }:
-        return ListedFeatures(list(lists), np.array(list(lists.values()), float))  # whole vectors
     rows = np.repeat(np.arange(len(distinct)), list(map(len, distinct)))
     names, columns = np.unique([name for names in distinct for name in names], return_inverse=True)
     shape = (len(distinct), len(names))
@@ -51,9 +48,18 @@ def read_musae(path: Path) -> ListedFeatures:
     )
 
 
+def _are_vectors(lists: list[list[Any]]) -> bool:
+    """Lists of features' numbers differ in length, and have no fractions and few repeats."""
+    kinds = {type(value) for listed in lists for value in listed}
+    if len(set(map(len, lists))) > 1 or str in kinds:
+        return False
+    has_repeats = 2 * sum(len(set(listed)) < len(listed) for listed in lists) > len(lists)
+    return float in kinds or has_repeats or set().union(*lists) == {0, 1}
+
+
 def with_features(graph: Dataset, features: ListedFeatures, origin: str) -> Dataset:
-    matrix = feature_matrix(features.matrix)
-    if matrix.ndim != 2 or not np.isfinite(matrix.data).all():
+    matrix = feature_matrix(features.matrix) if features.matrix.ndim == 2 else None
+    if matrix is None or not np.isfinite(matrix.data).all():
         raise InputError(f"{origin} needs a row of finite numbers for each node.")
     rows = _rows_of(graph, features.ids, matrix.shape[0], origin)
     found = rows >= 0
@@ -80,6 +86,11 @@ def _rows_of(graph: Dataset, ids: list[str] | None, count: int, origin: str) -> 
         nodes = set(graph.ids)
         first = 1 if "0" not in nodes and str(count) in nodes else 0
         ids = [str(row + first) for row in range(count)]
+        if nodes <= set(ids[1:]) and not first:
+            raise InputError(
+                f"{origin} has {count:,} rows without ids, and the graph does not show whether "
+                "they count from 0 or 1. Give each row its node's id."
+            )
         if not nodes <= set(ids):
             raise InputError(
                 f"{origin} has {count:,} rows without ids, and the graph has a node "

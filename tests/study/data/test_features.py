@@ -29,6 +29,11 @@ def load(features, name="nodes.csv", edges=EDGES, **keys):
     [
         ("id,x,y\nd,0,1\nc,1,1\nb,0.5,0\na,1,0\n", "n.csv"),
         ("Nodes;;\n\nx;Name;y\n0;d;1\n1;c;1\n0,5;b;0\n1;a;0\n;;\n", "n.csv"),
+        ("id,x,y\n,cm,kg\nd,0,1\nc,1,1\nid,x,y\nb,.5,0\na,1,0\nTotal,2.5,2\n", "n.csv"),
+        ('"x" "y"\n"d" 0 1\n"c" 1 1\n"b" .5 0\n"a" 1 0\n', "n.txt"),
+        ("Unnamed: 0,id,x,y\n0,d,0,1\n1,c,1,1\n2,b,.5,0\n3,a,1,0\n", "n.csv"),
+        ('{"d": [0, 1], "c": [1, 1], "b": [0.5, 0], "a": [1, 0]}', "n.json"),
+        ({"d": [0, 1], "c": [1, 1], "b": [0.5, 0], "a": [1, 0]}, None),
         ("d 0 1\nc 1 1\nb .5 0\na 1 0\nz 1 1\n", "n.txt"),
         ("d\t0\t1\tcat\nc\t1\t1\tcat\nb\t.5\t0\tdog\na\t1\t0\tdog\n", "n.content"),
         (pd.DataFrame({"x": [0, 1, 0.5, 1], "y": [1, 1, 0, 0]}, index=list("dcba")), None),
@@ -66,6 +71,48 @@ def test_rows_without_ids_go_to_numbered_nodes(first, rows):
     assert load(rows, edges=edges).features.toarray().tolist() == np.eye(3).tolist()
 
 
+RING = [(node, node % 12 + 1) for node in range(1, 13)]
+NODES = pd.DataFrame({"id": range(12, 0, -1), "x": np.arange(12, 0, -1) / 16})
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        NODES.astype(float).to_csv(index=False),
+        NODES.set_axis(range(1, 13)).to_csv(),
+        NODES.rename(columns={"id": "user"}),
+        NODES.set_index("id").x,
+        NODES.iloc[::-1][["x"]].reset_index(drop=True).to_csv(header=False),
+        NODES.iloc[::-1][["x"]].reset_index(drop=True),
+        NODES.iloc[::-1][["x"]].reset_index(drop=True).to_csv(),
+    ],
+)
+def test_numbered_nodes_get_their_own_rows(features):
+    dataset = load(features, edges=RING)
+    assert (16 * dataset.features.toarray()).tolist() == [[node] for node in range(1, 13)]
+
+
+def test_a_parquet_index_holds_ids():
+    NODES.set_index("id").rename_axis(None).to_parquet("n.parquet")
+    dataset = load_dataset(Data(edges=IN_MEMORY, features="n.parquet"), {"data.edges": RING})
+    assert (16 * dataset.features.toarray()).ravel().tolist() == list(range(1, 13))
+
+
+def test_row_numbers_are_not_taken_for_ids_by_guess():
+    text = NODES.rename(columns={"id": "gene"}).set_axis(range(1, 13)).to_csv()
+    with pytest.raises(InputError, match=r"row numbers or column 'gene'\. Set data\.id"):
+        load(text, edges=RING)
+    assert load(text, edges=RING, id="gene").features[0, 0] == 1 / 16
+    assert load(text, edges=RING, ignore="gene").features[0, 0] == 12 / 16
+    with pytest.raises(InputError, match="count from 0 or 1"):
+        load(np.eye(14), edges=RING)
+
+
+def test_a_stray_word_among_numbers_is_pointed_out():
+    with pytest.raises(InputError, match="line 13: '5 kg' is not a number"):
+        load(NODES.to_csv(index=False).replace("0.0625", "5 kg"), edges=RING)
+
+
 def test_a_pyg_graph_brings_its_features():
     graph = PygData(torch.eye(3).to_sparse(), torch.tensor([[0], [1]]))
     assert (
@@ -78,7 +125,10 @@ def test_a_pyg_graph_brings_its_features():
     [
         ("id,x\nA,1\nB,1\nC,0\nd,1\n", "describes 1 of the graph's 4 nodes.*'a'"),
         ("id,x\na,1\nb,1\nc,0\nb,0\n", "lists node 'b' twice"),
-        ("id,x\na,1\nb,2\nc,3\nd,4\ne,5 kg\n", "line 6: '5 kg' is not a number"),
+        ("id,x\na,1\nb,2\nc,3\nd,5%\n", "line 5: '5%' is not a number"),
+        ("id;x\na;1,200.5\nb;$3\nc;2 100\nd;4\n", "line 2: '1,200.5' is not a number"),
+        ("id,x\na,1\nb,0,5\nc,3\nd,4\n", "line 3: more cells"),
+        (np.full((4, 2), "x"), "other than numbers"),
         (
             "id;x\na;1,200\nb;2\nc;3\nd;4\n",
             "line 2: '1,200' may hold a decimal comma or mark thousands",

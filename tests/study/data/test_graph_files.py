@@ -64,6 +64,12 @@ def lines(pairs, form):
         ("Id,Type,Target,Source\n", "{row},Directed,{},{}\n"),
         ("# made by hand\n% really\n", '"{}", "{}"\n'),
         ("source,target,,\n", "{},{},,\n"),
+        ('"from" "to"\n', '"r{row}" "{}" "{}"\n'),
+        ("# id,source,target\n", "e{row},{},{}\n"),
+        ("#\tsource\ttarget\n", "{row}\t{}\t{}\n"),
+        ("", "source,target\n{},{}\n"),
+        ("```\n| source | target |\n|---|---|\n", "| {} | {} |\n"),
+        ("Source,Target,Label\n", "{},{},{row}\n"),
     ],
 )
 def test_text_as_people_save_it_gives_the_clean_files_graph(pairs, top, form):
@@ -83,6 +89,13 @@ def test_text_as_people_save_it_gives_the_clean_files_graph(pairs, top, form):
         ("An edge list of my own making\n", "{} {}\n"),
         ("left,right\n", "{},{}\n"),
         (",0,1\n", "{row},{},{}\n"),
+        ("Unnamed: 0,left,right\n", "{row},{},{}\n"),
+        ("% sym unweighted\n% 30 12 12\n", "{} {}\t1\t1200\n"),
+        ("", "{} {}\t\n"),
+        ("12 30\n", "{} {}\n"),
+        ("%%MatrixMarket matrix coordinate real general\n12 12 30\n", "{} {} 1\n"),
+        ("", "{}.0,{}\n"),
+        ("", "{}.000e+00 {}.000e+00\n"),
     ],
 )
 def test_numbered_nodes_need_no_usual_header(top, form):
@@ -100,6 +113,13 @@ def test_numbered_nodes_need_no_usual_header(top, form):
         ("\n\n", "holds no data"),
         ('source,target\n"a,b\nb,c\n', "separators and quotes"),
         (lines(NUMBERS, "{row},{},{}\n"), "row numbers or nodes"),
+        ("from to\n" + lines(NUMBERS, "{row} {} {}\n"), "row numbers or nodes"),
+        (lines(NUMBERS, "{} knows {}\n"), "share no node.*data.source"),
+        (lines(NUMBERS, "2024-05-01,{},{}\n"), "share no node.*data.source"),
+        (lines(NUMBERS, "({}, {})\n"), "brackets"),
+        (lines(NUMBERS, "{} {}\n") + "30 rows\n", "line 31: '30', 'rows' is no edge"),
+        ("0,1,0,1\n1,0,1,0\n" * 4, "adjacency matrix, but that would be square"),
+        ("0,inf,2,inf,1,3\n" * 6, "'inf' is not a number"),
     ],
 )
 def test_an_ambiguous_or_broken_file_gives_its_cause(text, message):
@@ -136,6 +156,39 @@ def test_what_is_dropped_is_told_and_a_node_with_only_a_loop_stays():
         assert fact in told
 
 
+def test_ids_that_look_like_slips_stay_and_are_told():
+    assert from_text("1.1,1.10\n1.10,2.0\n2.0,1.1\n").ids == ["1.1", "1.10", "2.0"]
+    assert "such as 'NA': 1" in from_text(lines(NUMBERS, "{},{}\n") + "3,NA\n").notes[0]
+    assert "differ only in case" in from_text("source,target\nAnn,Bo\nann,Bo\n").notes[0]
+
+
+def test_a_label_of_yes_or_no_says_what_is_an_edge():
+    assert links(from_text("source,target,label\na,b,True\nb,c,False\n")) == {frozenset("ab")}
+
+
+@pytest.mark.parametrize("text", ["0,1,0\n1,0,1\n0,1,0\n", ",0,1,2\n0,,1,\n1,1,,2\n2,,2,\n"])
+def test_a_small_matrix_is_no_edge_list(text):
+    assert links(from_text(text)) == {frozenset("01"), frozenset("12")}
+
+
+def test_a_graph_objects_attributes_can_be_named():
+    graph = nx.Graph([("a", "b", {"year": 2020}), ("b", "c", {"year": 2019})])
+    assert load(graph, time="year").times.tolist() == [2020, 2019]
+    with pytest.raises(InputError, match="no edge attribute 'date'"):
+        load(graph, time="date")
+    with pytest.raises(InputError, match="has no columns"):
+        load(MATRIX, time="date")
+
+
+@pytest.mark.parametrize(("name", "fix"), [("e.csv.zip", "Unpack it"), ("e.h5", "as a CSV")])
+def test_a_format_that_is_not_read_says_so(name, fix):
+    Path(name).write_bytes(b"\0")
+    with pytest.raises(InputError, match=fix):
+        load(name)
+
+
+ADJACENCY = nx.to_pandas_adjacency(nx.Graph(NAMES))
+NUMBERED = nx.convert_node_labels_to_integers(nx.Graph(NAMES), label_attribute="name")
 FRAME = pd.DataFrame(NAMES * 2, columns=["source", "target"])
 WRITERS = {
     "e.csv.gz": lambda path: Path(path).write_bytes(
@@ -149,6 +202,11 @@ WRITERS = {
     "e.gml": lambda path: Path(path).write_text(
         "\n".join(nx.generate_gml(nx.MultiGraph(NAMES * 2))).replace("multigraph 1", "")
     ),
+    "e.gexf": lambda path: nx.write_gexf(nx.MultiDiGraph(NAMES * 2), path),
+    "igraph.graphml": lambda path: nx.write_graphml(nx.relabel_nodes(NUMBERED, "n{}".format), path),
+    "indexed.parquet": FRAME.set_axis(["a", "b"], axis=1).rename("e{}".format).to_parquet,
+    "truth.csv": ADJACENCY.astype(bool).to_csv,
+    "beside.csv": lambda path: ADJACENCY.to_csv(path, header=False),
     "labelled.csv": lambda path: nx.to_pandas_adjacency(nx.Graph(NAMES)).iloc[::-1].to_csv(path),
     "headed.csv": lambda path: nx.to_pandas_adjacency(nx.Graph(NAMES)).to_csv(path, index=False),
 }
@@ -165,6 +223,10 @@ def test_formats_with_names(name):
     [
         ("m.mtx", scipy.io.mmwrite),
         ("m.mat", lambda path, m: scipy.io.savemat(path, {"net": m, "labels": np.arange(12)})),
+        ("m.mat", lambda path, m: scipy.io.savemat(path, {"Problem": {"A": m, "name": "x"}})),
+        ("m.npy", lambda path, m: np.save(path, np.c_[*m.coords, m.data])),
+        ("m.npz", lambda path, m: np.savez(path, edges=m.coords, x=np.eye(12))),
+        ("r.csv", lambda path, m: pd.DataFrame(m.toarray()).add_prefix("X").to_csv(path)),
         ("m.npz", sparse.save_npz),
         ("m.npy", lambda path, m: np.save(path, m.toarray())),
         ("pairs.npz", lambda path, m: np.savez(path, edge_index=m.coords, names=np.array([{}]))),
@@ -185,6 +247,10 @@ def test_formats_with_numbers(name, write):
         pd.DataFrame(random_edges(12, 30).T.astype(float)),
         random_edges(12, 30),
         random_edges(12, 30).T.tolist(),
+        pd.DataFrame(NUMBERS, columns=["source", "target"]).assign(n=5).set_index("source"),
+        pd.DataFrame([(a, f" {b}") for a, b in NUMBERS] + [(None, None)]),
+        set(NUMBERS),
+        nx.Graph(NUMBERS).edges,
         MATRIX,
         MATRIX.toarray(),
         pd.DataFrame(MATRIX.toarray()),
@@ -194,6 +260,12 @@ def test_formats_with_numbers(name, write):
 )
 def test_objects(source):
     assert links(load(source)) == set(map(frozenset, NUMBERS))
+
+
+def test_matrix_market_from_windows():
+    text = "\ufeff%%MatrixMarket matrix coordinate pattern general\r\n3 3 1\r\n1 3\r\n"
+    Path("m.mtx").write_bytes(text.encode())
+    assert links(load("m.mtx")) == {frozenset("13")}
 
 
 def test_a_file_with_several_graphs_asks_which():
