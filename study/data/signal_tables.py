@@ -1,5 +1,6 @@
 """Readings on a graph's nodes: a row for each sample, and a column for each node."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,14 +9,36 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.study.data.arrays import ARRAY_SUFFIXES, as_array, read_arrays
-from edgenoise.study.data.cells import flattened, is_missing, is_number, numbers_in
-from edgenoise.study.data.dataset import Array, Dataset, Signals, counted_notes, numbered
+from edgenoise.study.data.cells import (
+    below_header,
+    check_row_lengths,
+    flattened,
+    is_missing,
+    is_number,
+    is_saved_index,
+    numbers_in,
+    off_by_one,
+    whole_ids,
+)
+from edgenoise.study.data.dataset import (
+    Array,
+    Dataset,
+    Signals,
+    counted_notes,
+    numbered,
+    simple_edges,
+)
 from edgenoise.study.data.edge_lists import counts_rows
 from edgenoise.study.data.sources import chosen_part, suffix_of
-from edgenoise.study.data.tables import Table, read_table
+from edgenoise.study.data.tables import Table, read_table, with_index
 from edgenoise.study.errors import InputError
 
-LABEL_NAMES = ("", "date", "datetime", "index", "sample", "step", "t", "time", "timestamp")
+_LABEL_NAME = re.compile(
+    r"t|(date|time|datetime|timestamp|epoch|year|month|day|hour|minute|second|index|sample|step)"
+    r"([\W_]\D*)?",  # a unit may follow, but `sample_1` is a node
+    re.IGNORECASE,
+)
+_SUMMARY = r"(?i)((grand )?totals?|sum|mean|average):?"
 
 
 class ListedSignals(NamedTuple):
@@ -36,9 +59,7 @@ def read_signals(
         return _from_array(chosen_part(tables, "signals", part, source), source.name)
     if not isinstance(source, pd.DataFrame):
         return _from_array(as_array(source), origin)
-    if not isinstance(source.index, pd.RangeIndex):
-        source = source.reset_index(names=source.index.name or "sample", allow_duplicates=True)
-    return _from_table(Table.of(source, origin), nodes)
+    return _from_table(Table.of(with_index(source), origin), nodes)
 
 
 def _from_array(array: Any, origin: str) -> ListedSignals:
@@ -52,29 +73,71 @@ def _from_array(array: Any, origin: str) -> ListedSignals:
 
 
 def _from_table(table: Table, nodes: list[str]) -> ListedSignals:
-    cells, origin = table.cells, table.origin
-    top, known = cells.iloc[0].astype(str), set(nodes)
-    # Times and sample names lead a table, and have a telling header or are no numbers.
-    leading = 0
-    while leading < min(3, cells.shape[1] - 1) and top[leading] not in known:
-        below = cells[leading].iloc[1:]
-        is_text = 2 * (~is_number(below) & ~is_missing(below)).sum() > len(below)
-        if not is_text and (top[leading].lower() not in LABEL_NAMES or is_missing(below).any()):
-            break
-        leading += 1
-    has_header = table.has_header or _is_header(cells.iloc[:, leading:], known)
-    rows = cells.iloc[1:] if has_header else cells
+    known, origin = set(nodes), table.origin
+    if _comment_is_header(table, nodes):
+        table = table.headed_by_comment()
+    cells = table.cells
+    top = _spelled_as_nodes(cells.iloc[0].astype(str), nodes)
+    # Times and sample names are no numbers, or have a telling header.
+    is_label = _is_text(cells.iloc[1:]) & ~top.isin(known).to_numpy()
+    is_titled = np.array([name not in known and _is_label_name(name) for name in top])
+    is_titled[1:] &= np.logical_and.accumulate(is_titled | is_label)[1:] | (top != "")[1:]
+    readings = ~is_label & ~is_titled
+    has_header = table.has_header or _is_header(top[readings], cells.loc[:, readings], known)
+    rows = below_header(cells) if has_header else cells
     if rows.empty:
         raise InputError(f"{origin} has a header but no readings. Check that it is the right file.")
-    titles = [(has_header and top[column]) or "sample" for column in range(leading)]
-    labels = rows.iloc[:, :leading].set_axis(titles, axis=1).reset_index(drop=True)
-    values = numbers_in(rows.iloc[:, leading:], origin).astype(np.float32)[:, :, None]
-    return ListedSignals(values, top[leading:].tolist() if has_header else None, labels, origin)
+    if has_header:
+        check_row_lengths(rows, top.tolist(), origin)
+    is_label = is_label | (is_titled & (has_header or (top != "").to_numpy()))
+    titles = [t if has_header and not is_saved_index(t) else "sample" for t in top[is_label]]
+    titles = [f"{t}_{i + 1}" if t in titles[:i] else t for i, t in enumerate(titles)]
+    labels = rows.loc[:, is_label].set_axis(titles, axis=1).reset_index(drop=True)
+    if flattened(labels.tail(1)).str.fullmatch(_SUMMARY).any():
+        raise InputError(f"{origin}, line {rows.index[-1]}: a summary is no sample. Remove it.")
+    if is_label.all():
+        raise InputError(f"{origin} has no column of numbers. Write them like -1234.5.")
+    values = numbers_in(rows.loc[:, ~is_label], origin).astype(np.float32)[:, :, None]
+    return ListedSignals(values, top[~is_label].tolist() if has_header else None, labels, origin)
 
 
-def _is_header(cells: pd.DataFrame, nodes: set[str]) -> bool:
+def _is_label_name(name: str) -> bool:
+    return is_saved_index(name) or bool(_LABEL_NAME.fullmatch(name))
+
+
+def _is_text(rows: pd.DataFrame) -> Array:
+    """For each column, whether it starts with more words than numbers."""
+    head = rows.head(200)
+    flat = flattened(head)
+    numeric, missing = (test(flat).reshape(head.shape) for test in (is_number, is_missing))
+    return np.asarray((~numeric & ~missing).sum(0) > numeric.sum(0))
+
+
+def _comment_is_header(table: Table, nodes: list[str]) -> bool:
+    rows = (table.comment, table.cells.iloc[0].tolist())
+    in_comment, in_top = (len(set(row) & set(nodes)) for row in rows)
+    return 2 * in_comment > len(nodes) and in_comment > in_top
+
+
+def _spelled_as_nodes(top: pd.Series, nodes: list[str]) -> pd.Series:
+    """Undo what saving does to a header: a comment's mark, R's `X701`, `701.0`, or capitals."""
+    by_case = {node.lower(): node for node in nodes}
+    spellings = [
+        top.str.replace(r"^[#%] ?", "", regex=True),
+        top.str.replace(r"^X(\d+)$", r"\1", regex=True),
+        whole_ids(top),
+        top.map(lambda name: by_case.get(name.lower(), name)),
+    ]
+
+    def matches(names: pd.Series) -> int:
+        return len(set(names) & set(nodes))
+
+    best = max([top, *spellings], key=matches)
+    return best if 2 * matches(best) > len(nodes) else top
+
+
+def _is_header(top: pd.Series, cells: pd.DataFrame, nodes: set[str]) -> bool:
     """Sensor ids are often numbers. Then they differ from each other, and from the readings."""
-    top = cells.iloc[0].astype(str)
     if 2 * (~is_number(top) & ~is_missing(top)).sum() >= len(top):
         return True
     if (
@@ -92,35 +155,66 @@ def _is_header(cells: pd.DataFrame, nodes: set[str]) -> bool:
 
 def in_node_order(signals: ListedSignals, nodes: list[str]) -> Array:
     """For a trained model's nodes. A node without a column is missing in every sample."""
-    if signals.names is None or signals.names == numbered(len(nodes)) != nodes:
+    names = signals.names
+    if names is None or off_by_one(names, nodes) or _are_default(names, nodes):
         if signals.values.shape[1] != len(nodes):
             raise _wrong_width(signals, len(nodes))
-        return signals.values
+        positions = _positions(len(nodes), nodes)
+        if set(positions) != set(nodes):
+            return signals.values
+        signals = signals._replace(names=positions)
     columns = _columns(signals).get_indexer(pd.Index(nodes))
     _check_most_match(columns, nodes, signals.origin)
     return np.where(columns[:, None] >= 0, signals.values[:, columns], np.float32("nan"))
 
 
+def _are_default(names: list[str], nodes: list[str]) -> bool:
+    return names == numbered(len(nodes)) and set(names) != set(nodes)
+
+
+def _positions(width: int, nodes: list[str]) -> list[str]:
+    """The columns' numbers: from 0, or from 1 if the nodes show that."""
+    first = 1 if "0" not in nodes and str(width) in nodes else 0
+    return [str(column + first) for column in range(width)]
+
+
+def _in_column_order(graph: Dataset, positions: list[str]) -> Dataset:
+    """So that later readings without names can be taken column by column too."""
+    columns = pd.Index(positions).get_indexer(pd.Index(graph.ids))
+    edges, places, _ = simple_edges(*columns[graph.edges])
+    weights = None if graph.weights is None else graph.weights[places.argsort()]
+    notes = (
+        *graph.notes,
+        f"signal columns matched to nodes by position, from {positions[0]}",
+        *counted_notes(
+            {"columns without edges kept as isolated nodes": len(positions) - graph.nodes}
+        ),
+    )
+    return replace(graph, ids=positions, edges=edges, weights=weights, notes=notes)
+
+
 def with_signals(graph: Dataset, signals: ListedSignals, *, graph_has_names: bool) -> Dataset:
     """By name where both have names. Else a node's number is its column's position."""
-    width, names, notes = signals.values.shape[1], signals.names, list(graph.notes)
-    first = 1 if "0" not in graph.ids and str(width) in graph.ids else 0
-    positions = [str(column + first) for column in range(width)]
+    width, names = signals.values.shape[1], signals.names
+    positions = _positions(width, graph.ids)
     if not graph_has_names and width != graph.nodes:
         raise _wrong_width(signals, graph.nodes)
-    if not graph_has_names:
+    if graph_has_names and names and off_by_one(names, graph.ids):
+        names = None
+    if not graph_has_names and set(names or ()) != set(graph.ids):
         columns, names = np.arange(width), names or graph.ids
     elif names and (set(names) & set(graph.ids) or not set(graph.ids) <= set(positions)):
         columns = _columns(signals).get_indexer(pd.Index(graph.ids))
         _check_most_match(columns, graph.ids, signals.origin)
     elif set(graph.ids) <= set(positions):
-        columns, names = pd.Index(positions).get_indexer(pd.Index(graph.ids)), names or positions
-        notes.append(f"signal columns matched to nodes by position, from {first}")
+        graph = _in_column_order(graph, positions)
+        columns, names = np.arange(width), names or positions
     else:
         raise InputError(
             f"{signals.origin} has {width:,} columns and no header, and the graph's nodes are not "
             "their positions. Put each node's id above its column."
         )
+    notes = list(graph.notes)
     _columns(signals)
     isolated = sorted(set(range(width)) - set(columns.tolist()), key=names.__getitem__)
     order = np.concatenate([columns[columns >= 0], isolated]).astype(int)

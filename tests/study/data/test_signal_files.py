@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.loading import load_dataset
+from edgenoise.study.data.signal_tables import in_node_order, read_signals
 
 EDGES = pd.DataFrame({"source": [701, 702, 702], "target": [702, 703, 701], "weight": [1, 5, 3]})
 VALUES = [[1.5, 2, 3], [4, np.nan, 6.25]]
@@ -30,6 +32,14 @@ def load(signals, edges=EDGES):
         "Speeds;;;\n\nTime;701;702;703\n08:00;1,5;2;3\n08:05;4;N/A;6,25\n",
         ",701,702,703\n0,1.5,2,3\n1,4,,6.25\n",
         "when\t701\t702\t703\n2024-01-01 08:00\t1.5\t2\t3\n2024-01-01 08:05\t4\t\t6.25\n",
+        "# 703,701,702\n3,1.5,2\n6.25,4,nan\n",
+        "#703,701,702\n3,1.5,2\n6.25,4,nan\n",
+        "703.0,701.0,702.0\n3,1.5,2\n6.25,4,\n",
+        '"X703" "X701" "X702"\n"1" 3 1.5 2\n"2" 6.25 4 NA\n',
+        "Unnamed: 0,year,Time (s),701,702,703\n0,2024,0,1.5,2,3\n1,2024,60,4,,6.25\n",
+        "701,702,703,timestamp,remark\n1.5,2,3,1700,\n4,,6.25,1760,checked\n",
+        "time,701,702,703\n1,1.5,2,3\ntime,701,702,703\n2,4,,6.25\n",
+        pd.DataFrame(VALUES, pd.MultiIndex.from_tuples(["ab", "ac"]), [701, 702, 703]),
         pd.DataFrame(VALUES, pd.date_range("2024", periods=2), [701, 702, 703]),
     ],
 )
@@ -49,6 +59,33 @@ def test_without_names_a_nodes_number_is_its_column(signals):
     np.testing.assert_equal(load(signals, [(2, 1), (0, 1)]).signals.values[:, :, 0], VALUES)
 
 
+def test_default_column_names_fit_nodes_that_count_from_one():
+    dataset = load(pd.DataFrame(VALUES), [(3, 2), (1, 2)])
+    assert (dataset.ids, dataset.edge_count) == (["1", "2", "3"], 2)
+    np.testing.assert_equal(dataset.signals.values[:, :, 0], VALUES)
+
+
+def test_a_first_reading_may_be_missing():
+    values = load(",2.5,3\n4,5,6.25\n", [(2, 1), (0, 1)]).signals.values[:, :, 0]
+    np.testing.assert_equal(values, [[np.nan, 2.5, 3], [4, 5, 6.25]])
+
+
+@pytest.mark.parametrize("signals", [np.array(VALUES), pd.DataFrame(VALUES, columns=list("xyz"))])
+@pytest.mark.parametrize("edges", [[(0, 2)], nx.Graph([(2, 0), (0, 1)])])
+def test_later_readings_without_names_meet_the_same_nodes(signals, edges):
+    dataset = load(signals, edges)
+    later = read_signals(np.array(VALUES), dataset.ids, "signals")
+    np.testing.assert_equal(in_node_order(later, dataset.ids), dataset.signals.values)
+
+
+def test_weights_follow_their_edges():
+    graph = nx.Graph([(2, 1, {"weight": 5}), (0, 1, {"weight": 3})])
+    nx.write_edgelist(graph, "e.txt")
+    from_file = load_dataset(Data(edges="e.txt", signals=IN_MEMORY), {"data.signals": VALUES})
+    for dataset in (from_file, load(VALUES, graph)):
+        assert dataset.adjacency().toarray().tolist() == [[0, 3, 0], [3, 0, 5], [0, 5, 0]]
+
+
 def test_unmatched_nodes_and_columns_are_told():
     dataset = load("x,703,702\n1,2,3\n")
     assert (dataset.ids, dataset.edges.tolist()) == (["702", "703", "x"], [[1], [0]])
@@ -62,6 +99,13 @@ def test_unmatched_nodes_and_columns_are_told():
         ("701,702,703\n1,2,3\n4,err,6\n7,8,9\n", EDGES, "line 3: 'err' is not a number"),
         ("701,702,702\n1.5,2.5,3\n", EDGES, "two columns called '702'|no header"),
         ("a,b,c\n1,2,3\n", EDGES, "has none for '701'"),
+        ("time,701,702,703\n1,1,2,3\nTotal,1,2,3\n", EDGES, "line 3: a summary is no sample"),
+        ("701,702,703\n1,2,3\n4,5,5,6\n7,8,9\n", EDGES, "line 3: more cells"),
+        (
+            "701,702,703\n1,2,3\n",
+            pd.concat([EDGES, EDGES, EDGES[:1].assign(weight="#DIV/0!")]),
+            "line 7: '#DIV/0!' is not a number",
+        ),
         (np.ones((5, 3)), EDGES, "no header"),
         (np.ones((4, 9)), np.eye(4, k=1), "Transpose it"),
         ("701,702,703\n1,2,3\n", EDGES.assign(weight=-1), "negative"),
