@@ -1,10 +1,10 @@
-"""Wall seconds for a whole noise-rate search on Cora: edgenoise against an expert's Ray Tune script.
+"""Wall seconds for a whole search on Cora: edgenoise against an expert's Ray Tune script.
 
 Usage: python benchmarks/search.py [TRIALS]
 
-Both run TRIALS trials of a GAE with the sampled loss, 200 iterations and one seed, on every core, in
-a new process. The expert reuses actors, sets the concurrency, keeps features sparse and skips W&B.
-edgenoise also writes offline W&B runs, its tables and its report.
+Each trial is a GAE with the sampled loss, 200 iterations and one seed. Both searches use every core
+and start in a new process. The expert reuses actors, sets the concurrency, keeps features sparse
+and skips W&B. edgenoise also writes offline W&B runs, its tables and its report.
 """
 
 import os

@@ -31,7 +31,7 @@ class Search(Section):
     seed: int = Field(0, ge=0, description="The sampler's seed.")
     grace: Count | None = Field(
         None,
-        description="Iterations before ASHA may stop a trial. Unset: a quarter of the first trial's.",
+        description="Iterations before ASHA may stop a trial. Unset: a quarter of the first's.",
     )
     reduction: int = Field(3, ge=2, description="ASHA keeps one trial in this many at each rung.")
     interval: Count | None = Field(

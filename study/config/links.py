@@ -35,6 +35,7 @@ class LinkModel(Model):
     latent: Count = Field(16, description="The size of the code.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
     tfidf: bool = Field(False, description="Weight each feature by how rare it is among the nodes.")
+    structure: bool = Field(False, description="Add shared neighbours and degrees to each score.")
 
     @property
     def widths(self) -> list[int]:

@@ -23,7 +23,9 @@ from edgenoise.study.data.tables import Table, read_table
 from edgenoise.study.errors import InputError
 from edgenoise.study.prediction.ranking import best_overall, best_per_node
 from edgenoise.study.prediction.saved import SavedModel
+from edgenoise.study.training.heuristics import adjacency_of
 from edgenoise.study.training.link_models import build_encoder, input_features
+from edgenoise.study.training.structure import structural_block, structural_terms
 
 MAX_ROWS = 50_000_000
 
@@ -34,7 +36,11 @@ class LinkPredictor:
             raise InputError(
                 "this model reconstructs signals. Use reconstruct, or embed with a file."
             )
-        self._graph, self._data = saved.graph, saved.config.data
+        self._graph, self._data = (
+            adjacency_of(saved.graph.edges, saved.graph.nodes),
+            saved.config.data,
+        )
+        self._weights = saved.arrays.get("structure_weights")
         self._ids = pd.Index(saved.graph.ids)
         features = features_on(
             "cpu", input_features(saved.graph, tfidf=saved.config.model.tfidf), seeds=1
@@ -51,11 +57,11 @@ class LinkPredictor:
 
     def top(self, count: int) -> pd.DataFrame:
         _check_rows("top", count, min(count, math.comb(len(self._ids), 2)))
-        return self._table(*best_overall(self._block, self._graph.adjacency(), count))
+        return self._table(*best_overall(self._block, self._graph, count))
 
     def per_node(self, count: int) -> pd.DataFrame:
         _check_rows("per-node", count, len(self._ids) * min(count, len(self._ids)))
-        return self._table(*best_per_node(self._block, self._graph.adjacency(), count))
+        return self._table(*best_per_node(self._block, self._graph, count))
 
     def pairs(self, source: Any) -> pd.DataFrame:
         """In the order given. A pair that is a known edge is scored like any other."""
@@ -74,7 +80,11 @@ class LinkPredictor:
         rows, names = edge_rows(table, data)
         ends = edge_ends(rows, names, table.origin, data)
         sources, targets = (self._positions(rows[end], table.origin) for end in ends)
-        return self._table(sources, targets, (self._z[sources] * self._z[targets]).sum(1))
+        scores = (self._z[sources] * self._z[targets]).sum(1)
+        if self._weights is not None:
+            terms = structural_terms(self._graph, np.stack([sources, targets]))
+            scores = scores.new_tensor(np.column_stack([scores, terms]) @ self._weights)
+        return self._table(sources, targets, scores)
 
     def _positions(self, ids: pd.Series, origin: str) -> Tensor:
         positions = self._ids.get_indexer(pd.Index(ids))
@@ -85,7 +95,10 @@ class LinkPredictor:
         return torch.from_numpy(positions)
 
     def _block(self, rows: slice) -> Tensor:
-        return self._z[rows] @ self._z.T
+        if self._weights is None:
+            return self._z[rows] @ self._z.T
+        terms = torch.from_numpy(structural_block(self._graph, rows, self._weights))
+        return terms.addmm_(self._z[rows], self._z.T, alpha=self._weights[0])
 
     def _table(self, sources: Tensor, targets: Tensor, scores: Tensor) -> pd.DataFrame:
         ends = {"source": self._ids[sources.numpy()], "target": self._ids[targets.numpy()]}

@@ -2,6 +2,7 @@
 model:
   name: gnae
   latent: 64
+  structure: true
 train:
   iterations: 300
   eval_every: 25

@@ -38,7 +38,7 @@ def _write_model(folder: ResultFolder, winner: Record, path: Path) -> None:
     schedule = schedule_table(arrays.pop("rates"), winner.config["seeds"])
     if is_refitted := winner.refit == "complete":
         with np.load(folder.refitted_model_path(winner)) as saved:
-            arrays = {name: saved[name] for name in arrays}
+            arrays |= {name: saved[name] for name in saved if name != "rates"}
     write_table(schedule, path / "schedule.csv")
     with replacing(path / "weights.npz") as file:
         np.savez(file, allow_pickle=False, **arrays)

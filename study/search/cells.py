@@ -106,7 +106,8 @@ class CellSearch:
     def _refit_job(self, winner: Record) -> Job:
         """The first seed again, through the same rates, up to the iteration that was chosen."""
         chosen = int(winner.selected[0]["iteration"])
-        length = {"train.iterations": chosen, "train.eval_every": chosen}
+        # The structural weights need held-out edges, so the winner's are kept.
+        length = {"train.iterations": chosen, "train.eval_every": chosen, "model.structure": False}
         config = resolve(winner.config | length | {"seeds": winner.config["seeds"][:1]})
         rates = self._realised_rates(winner, (chosen, 1))
         return Job(

@@ -22,14 +22,14 @@ class Sampling:
     def __init__(
         self, cell: int, space: Space, search: Search, train: Training, *, is_control: bool
     ) -> None:
-        self._is_control = is_control
+        self._arm = " control" if is_control else ""
         self._space, self._search = space, search
         self._open: dict[int, optuna.Trial] = {}
         self._heard: dict[int, int] = {}
         self._asked = 0
         grace = search.grace or max(train.iterations // 4, 1)
         self.study = optuna.create_study(
-            study_name=f"cell {cell}" + (" control" if is_control else ""),
+            study_name=f"cell {cell}{self._arm}",
             direction="maximize" if train.SIGN > 0 else "minimize",
             pruner=optuna.pruners.SuccessiveHalvingPruner(grace, search.reduction),
         )
@@ -74,10 +74,10 @@ class Sampling:
                 self.tell(record)
 
     def _sampler(self) -> optuna.samplers.BaseSampler:
-        """Seeded anew for each trial, so that a resumed search repeats no suggestion. Cells start
-        from the same suggestions, so that luck does not set them apart."""
+        """Seeded anew for each trial, so that a resumed search repeats no suggestion. Every cell
+        takes the first cell's seeds, so that luck does not set them apart."""
         self._asked += 1
-        seed = zlib.crc32(f"{self._search.seed}/{self._is_control}/{self._asked}".encode())
+        seed = zlib.crc32(f"{self._search.seed}/cell 0{self._arm}/{self._asked}".encode())
         if self._search.sampler != "tpe":
             return optuna.samplers.RandomSampler(seed)
         at_random = min(10, 2 + 3 * len(self._space.dimensions))

@@ -8,26 +8,37 @@ from edgenoise.study.data.dataset import Array
 PAIRS_AT_ONCE = 1 << 14  # bounds the memory of the gathered neighbour and feature rows
 
 
-def heuristic_scores(
-    edges: Array, nodes: int, features: csr_array | None, pairs: Array
-) -> dict[str, Array]:
-    """Scores for `pairs` (2, m), from the training `edges` (2, u) and the features alone."""
+def adjacency_of(edges: Array, nodes: int) -> csr_array:
     sources, targets = np.concatenate([edges, edges[::-1]], 1)
     graph = csr_array((np.ones(len(sources), np.float32), (sources, targets)), shape=(nodes, nodes))
     graph.sort_indices()
-    chunks = np.array_split(pairs, -(-pairs.shape[1] // PAIRS_AT_ONCE), axis=1)
-    parts = [_neighbour_scores(graph, chunk) for chunk in chunks]
-    scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return graph
+
+
+def heuristic_scores(
+    graph: csr_array, features: csr_array | None, pairs: Array
+) -> dict[str, Array]:
+    """Scores for `pairs` (2, m), from the training graph and the features alone."""
+    scores = neighbour_scores(graph, pairs)
     if features is not None:
         precise = features.astype(np.float64)
         norms = np.sqrt(precise.multiply(precise).sum(1))
-        dots = np.concatenate([precise[a].multiply(precise[b]).sum(1) for a, b in chunks])
+        dots = np.concatenate([precise[a].multiply(precise[b]).sum(1) for a, b in _chunks(pairs)])
         scores["feature_cosine"] = dots / np.maximum(norms[pairs].prod(0), np.finfo(float).tiny)
     # Equal sums taken in another order differ in their last bits, and must still tie.
     return {name: values.astype(np.float32) for name, values in scores.items()}
 
 
-def _neighbour_scores(graph: csr_array, pairs: Array) -> dict[str, Array]:
+def neighbour_scores(graph: csr_array, pairs: Array) -> dict[str, Array]:
+    parts = [_shared_neighbours(graph, chunk) for chunk in _chunks(pairs)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _chunks(pairs: Array) -> list[Array]:
+    return np.array_split(pairs, -(-pairs.shape[1] // PAIRS_AT_ONCE), axis=1)
+
+
+def _shared_neighbours(graph: csr_array, pairs: Array) -> dict[str, Array]:
     """Walks the neighbours of each pair's smaller end, so that a hub costs nothing."""
     degrees = np.diff(graph.indptr)
     small, large = np.where(degrees[pairs[0]] <= degrees[pairs[1]], pairs, pairs[::-1])
@@ -36,7 +47,7 @@ def _neighbour_scores(graph: csr_array, pairs: Array) -> dict[str, Array]:
     pair, degree = pair[shared], degrees[neighbour[shared]]
     weights = {
         "common_neighbours": None,
-        "adamic_adar": 1 / np.log(degree),
+        "adamic_adar": 1 / np.log(degree.clip(2)),  # less only where a node is paired with itself
         "resource_allocation": 1 / degree,
     }
     return {name: np.bincount(pair, weight, len(small)) for name, weight in weights.items()}

@@ -21,11 +21,12 @@ from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.data.splits import EdgeSplit, split_edges
-from edgenoise.study.training.heuristics import heuristic_scores
+from edgenoise.study.training.heuristics import adjacency_of, heuristic_scores
 from edgenoise.study.training.interface import Hardware, Outcomes
 from edgenoise.study.training.link_models import build_autoencoder, input_features
 from edgenoise.study.training.metrics import link_metrics, separation
 from edgenoise.study.training.stepping import Stepper
+from edgenoise.study.training.structure import blended, structural_terms
 
 FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
 
@@ -37,6 +38,7 @@ class LinkTask:
         self._dataset, self._holds_out = dataset, holds_out
         self._features = lru_cache(lambda tfidf: input_features(dataset, tfidf=tfidf))
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
+        self._terms = lru_cache(maxsize=64)(self._find_terms)
         self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
     def trainer(
@@ -46,15 +48,27 @@ class LinkTask:
         if not self._holds_out:
             everything = pack(*torch.tensor(self._dataset.edges))
             splits = [split._replace(train=everything) for split in splits]
-        return LinkTrainer(config, self._features(config.model.tfidf), splits, seeds, hardware)
+        terms = [self._terms(config.split, seed) for seed in seeds if config.model.structure]
+        return LinkTrainer(
+            config, self._features(config.model.tfidf), splits, terms, seeds, hardware
+        )
 
     def baselines(self, config: LinkConfig, seed: int) -> dict[str, Array]:
         return self._baselines(config.split, seed)
 
+    def _graph(self, split: EdgeSplit) -> csr_array:
+        return adjacency_of(_ends(split.train), self._dataset.nodes)
+
+    def _find_terms(self, split: Split, seed: int) -> list[Array]:
+        parts = self._split(split, seed)
+        graph = self._graph(parts)
+        return [
+            structural_terms(graph, _ends(p)).reshape(2, -1, 3) for p in (parts.val, parts.test)
+        ]
+
     def _score_heuristics(self, split: Split, seed: int) -> dict[str, Array]:
-        train, _, test = self._split(split, seed)
-        edges, pairs = (torch.stack(unpack(packed.flatten())).numpy() for packed in (train, test))
-        scores = heuristic_scores(edges, self._dataset.nodes, self._dataset.features, pairs)
+        parts = self._split(split, seed)
+        scores = heuristic_scores(self._graph(parts), self._dataset.features, _ends(parts.test))
         return {name: values.reshape(2, -1) for name, values in scores.items()}
 
 
@@ -64,11 +78,14 @@ class LinkTrainer:
         config: LinkConfig,
         features: csr_array,
         splits: Sequence[EdgeSplit],
+        terms: Sequence[list[Array]],
         seeds: Sequence[int],
         hardware: Hardware,
     ) -> None:
         self._nodes, device = features.shape[0], hardware.device
         self._config = config.for_graph(self._nodes)
+        self._terms = terms  # each seed's, on validation and on test; empty unless they are used
+        self._blend: dict[str, Array] = {}
         self._draws = Draws.seeded(seeds, device)
         train, self._val, self._test = (
             torch.stack(p).to(device) for p in zip(*splits, strict=True)
@@ -99,7 +116,12 @@ class LinkTrainer:
         lesson = self._lesson(draws, *self._counts(rates))
         losses = self.model.loss(lesson, draws.fork("model")).tolist()
         z = self.model.encoder.embed(self._clean.features, self._clean.graph)
-        return list(map(Outcomes, losses, _logits(z, self._val), _logits(z, self._test)))
+        val, test = _logits(z, self._val), _logits(z, self._test)
+        if not (self._terms and np.isfinite(val).all()):
+            return list(map(Outcomes, losses, val, test))
+        blends = [blended(v, t, *terms) for v, t, terms in zip(val, test, self._terms, strict=True)]
+        self._blend = {"structure_weights": blends[0].weights}
+        return [Outcomes(loss, b.val, b.test) for loss, b in zip(losses, blends, strict=True)]
 
     @torch.no_grad()
     def fit(self) -> list[Fit]:
@@ -117,7 +139,7 @@ class LinkTrainer:
 
     def export(self) -> dict[str, Array]:
         arrays = {name: weight[0] for name, weight in self.model.encoder.state_dict().items()}
-        return {name: array.cpu().numpy().copy() for name, array in arrays.items()}
+        return {name: array.cpu().numpy().copy() for name, array in arrays.items()} | self._blend
 
     def _counts(self, rates: Array) -> tuple[Tensor, int]:
         """A refit has more edges than the study was checked for, and may lack room for noise."""
@@ -152,6 +174,10 @@ def _all_pairs(hardware: Hardware, width: int) -> PairSum:
         if width <= kernels.MAX_WIDTH:
             return kernels.FusedAllPairs()
     return AllPairs()
+
+
+def _ends(pairs: Tensor) -> Array:
+    return torch.stack(unpack(pairs.flatten())).numpy()
 
 
 def _logits(z: Tensor, pairs: Tensor) -> Array:

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,6 +67,23 @@ def test_pairs_are_scored_in_the_order_given(links, header):
     z, table = study.embed(links).set_index("node"), study.predict(links, pairs="pairs.csv")
     assert table.target.tolist() == ["007", "=1+1", "007"]
     assert table.score[1] == pytest.approx(z.loc["7"] @ z.loc["=1+1"], abs=1e-5)
+
+
+def test_structural_terms_equal_networkxs_in_every_kind_of_prediction():
+    result = study.run(SHORT, {"model.structure": True}, data=EDGES)
+    weights = np.load(result.path / "model/weights.npz")["structure_weights"]
+    graph, logits = nx.from_pandas_edgelist(EDGES), unlinked_scores(result)
+    expected = []
+    for a, b, allocated in nx.resource_allocation_index(graph, logits.index):
+        common, sizes = len(nx.common_neighbors(graph, a, b)), [graph.degree[a], graph.degree[b]]
+        terms = [logits[a, b], np.log1p(common), allocated**0.5, np.log1p(sizes).sum()]
+        expected.append(weights @ terms)
+    np.testing.assert_allclose(
+        study.predict(result, pairs=list(logits.index)).score, expected, atol=1e-4
+    )
+    np.testing.assert_allclose(
+        study.predict(result, top=50).score, np.sort(expected)[:-101:-2], atol=1e-4
+    )
 
 
 def test_an_unknown_node_is_named(links):

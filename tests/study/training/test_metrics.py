@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.metrics.pairwise import cosine_similarity
 
-from edgenoise.study.training.heuristics import heuristic_scores
+from edgenoise.study.training.heuristics import adjacency_of, heuristic_scores
 from edgenoise.study.training.metrics import link_metrics, separation, signal_metrics
 from support import random_edges, small_graph
 
@@ -39,7 +39,7 @@ def test_heuristics_equal_networkxs():
         "resource_allocation": [score for *_, score in nx.resource_allocation_index(graph, listed)],
         "feature_cosine": cosine_similarity(dataset.features)[tuple(pairs)],
     }
-    scores = heuristic_scores(dataset.edges, 60, dataset.features, pairs)
+    scores = heuristic_scores(adjacency_of(dataset.edges, 60), dataset.features, pairs)
     assert scores.keys() == expected.keys()
     for name, values in expected.items():
         np.testing.assert_allclose(scores[name], values, atol=1e-6)

@@ -10,7 +10,9 @@ from edgenoise.study.data.dataset import Dataset, numbered
 from edgenoise.study.data.held_out import TEST, VAL
 from edgenoise.study.training import worker
 from edgenoise.study.training.groups import SeedGroups
+from edgenoise.study.training.metrics import link_metrics
 from edgenoise.study.training.selection import Selection
+from edgenoise.study.training.structure import blended
 from support import random_edges, reports_of, rows_of, small_graph, small_signals
 
 GRAPH, SIGNALS = small_graph(), small_signals()
@@ -19,6 +21,7 @@ CASES = [
     *[(GRAPH, {"model.name": name, "model.dropout": 0.2}) for name in LINK_MODELS],
     (GRAPH, {"train.loss": "sampled", "noise.schedule": "random", "noise.kind": "add"}),
     (GRAPH, {"noise.kind": "drop", "noise.target": "removed", "split.resample": True}),
+    (GRAPH, {"model.structure": True}),
     (SIGNALS, {"model.latent": 4, "train.lr_decay": True}),
     (SIGNALS, {"model.convolution": "chebyshev", "split.shuffle": True, "noise.kind": "add"}),
 ]
@@ -72,7 +75,9 @@ def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"model.name": n} for n in LINK_MODELS] + [ADAPTIVE | {"train.patience": 1}]
+    "settings",
+    [{"model.name": n} for n in LINK_MODELS]
+    + [ADAPTIVE | {"train.patience": 1}, {"model.structure": True}],
 )
 def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch):
     from edgenoise.study.training import links
@@ -163,6 +168,15 @@ def test_selection_and_patience_worked_by_hand(select, chosen):
 def test_the_last_iteration_is_evaluated_and_training_does_not_stop_unasked():
     rows = rows_of(reports_of(GRAPH, {"train.iterations": 25, "train.eval_every": 10, "seeds": 1}))
     assert [row["iteration"] for row in rows] == [10, 20, 25]
+
+
+def test_structural_terms_fitted_on_validation_do_not_flatter_it():
+    random = np.random.default_rng(0)
+    blends = (
+        blended(*random.normal(size=(2, 2, 40)), *random.normal(size=(2, 2, 40, 3)))
+        for _ in range(60)
+    )
+    assert np.mean([link_metrics(b.val)["auc"] for b in blends]) == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_diverged_trial_says_so():
