@@ -20,6 +20,7 @@ class Signals(NamedTuple):
     unit: float = 1.0  # what a stored 1 stands for, so that images can stay bytes
     own_test: int = 0  # this many samples at the end are the data's own test set
     standardise: bool = True
+    by_position: bool = True  # whether the nodes are in the order of the source's columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,18 +2,27 @@
 
 import math
 
+import numpy as np
+
 from edgenoise.noise.rates import share_of
 from edgenoise.study.config.links import LinkConfig
-from edgenoise.study.config.signals import CaeConfig
+from edgenoise.study.config.signals import CaeConfig, SampleSplit
 from edgenoise.study.config.trial import Split, TrialConfig
 from edgenoise.study.data.dataset import Dataset, Signals
-from edgenoise.study.data.held_out import held_out_edges
+from edgenoise.study.data.held_out import TEST, held_out_edges
 from edgenoise.study.errors import InputError
 
 SPECTRAL_MAX_NODES = 5_000  # a basis then takes 100 MB, and seconds to compute
+LARGEST_READING = 1e15  # sums of squares must stay within float32
 
 
 def check_feasible(config: TrialConfig, dataset: Dataset) -> None:
+    has_test_edges = dataset.roles is not None and (dataset.roles == TEST).any()
+    has_own_test = dataset.signals is not None and dataset.signals.own_test > 0
+    if config.split.resample and (has_test_edges or has_own_test or dataset.times is not None):
+        raise InputError(
+            "this data fixes the test set, so it cannot be resampled. Remove split.resample."
+        )
     if isinstance(config, LinkConfig):
         _check_links(config, dataset)
     elif isinstance(config, CaeConfig):
@@ -40,7 +49,26 @@ def _check_signals(config: CaeConfig, dataset: Dataset) -> None:
             f"{len(dataset.signals.values):,} samples are too few to hold out some for validation "
             "and some for the test. Raise split.val and split.test, or add samples."
         )
+    _check_readings(dataset, dataset.signals, config.split)
     _check_room_for_noise(config, dataset.nodes, dataset.edge_count)
+
+
+def _check_readings(dataset: Dataset, signals: Signals, split: SampleSplit) -> None:
+    if signals.values.dtype.kind != "f":
+        return
+    for sample, node, _ in np.argwhere(abs(signals.values) > LARGEST_READING)[:1]:
+        raise InputError(
+            f"sample {sample + 1} of node {dataset.ids[node]!r} is beyond {LARGEST_READING:g}. "
+            "Leave the cell empty if that marks a missing reading, or else rescale the data."
+        )
+    val, test = held_out_samples(signals, split)
+    has_readings = ~np.isnan(signals.values).all((1, 2))
+    parts = np.split(has_readings, [-val - test, -test])
+    for name, part in zip(("training", "validation", "test"), parts, strict=True):
+        if not split.shuffle and not part.any():
+            raise InputError(
+                f"the {len(part):,} {name} rows hold no reading. Remove the empty rows."
+            )
 
 
 def _check_links(config: LinkConfig, dataset: Dataset) -> None:
@@ -78,6 +106,6 @@ def _check_room_for_noise(config: TrialConfig, nodes: int, edges: int) -> None:
     if config.noise.kind != "drop" and share_of(edges, rate) > room:
         raise InputError(
             f"the graph is too dense to perturb: a rate of {rate:g} adds {share_of(edges, rate):,} "
-            f"edges, and only {room:,} pairs are unlinked. Keep noise.rate at or below "
+            f"edges, and only {room:,} pairs are unlinked. Keep the rate at or below "
             f"{math.floor(100 * room / edges) / 100:g}, or set noise.kind=drop."
         )

@@ -153,15 +153,19 @@ def _is_header(top: pd.Series, cells: pd.DataFrame, nodes: set[str]) -> bool:
     return bool(has_fractions or counts_rows(top) or not top.isin(below).any())
 
 
-def in_node_order(signals: ListedSignals, nodes: list[str]) -> Array:
+def in_node_order(signals: ListedSignals, nodes: list[str], *, by_position: bool) -> Array:
     """For a trained model's nodes. A node without a column is missing in every sample."""
     names = signals.names
     if names is None or off_by_one(names, nodes) or _are_default(names, nodes):
         if signals.values.shape[1] != len(nodes):
             raise _wrong_width(signals, len(nodes))
         positions = _positions(len(nodes), nodes)
-        if set(positions) != set(nodes):
+        if set(positions) != set(nodes) and by_position:
             return signals.values
+        if set(positions) != set(nodes):
+            raise InputError(
+                f"{signals.origin} has no header. Put each node's id above its column."
+            )
         signals = signals._replace(names=positions)
     columns = _columns(signals).get_indexer(pd.Index(nodes))
     _check_most_match(columns, nodes, signals.origin)
@@ -201,11 +205,13 @@ def with_signals(graph: Dataset, signals: ListedSignals, *, graph_has_names: boo
         raise _wrong_width(signals, graph.nodes)
     if graph_has_names and names and off_by_one(names, graph.ids):
         names = None
+    by_position = True
     if not graph_has_names and set(names or ()) != set(graph.ids):
         columns, names = np.arange(width), names or graph.ids
     elif names and (set(names) & set(graph.ids) or not set(graph.ids) <= set(positions)):
         columns = _columns(signals).get_indexer(pd.Index(graph.ids))
         _check_most_match(columns, graph.ids, signals.origin)
+        by_position = False
     elif set(graph.ids) <= set(positions):
         graph = _in_column_order(graph, positions)
         columns, names = np.arange(width), names or positions
@@ -233,7 +239,7 @@ def with_signals(graph: Dataset, signals: ListedSignals, *, graph_has_names: boo
         ids=[names[column] for column in order],
         edges=(np.cumsum(columns >= 0) - 1)[graph.edges[:, is_kept]],
         weights=None if graph.weights is None else graph.weights[is_kept],
-        signals=Signals(values),
+        signals=Signals(values, by_position=by_position),
         notes=(*notes, *counted_notes(counts)),
     )
 

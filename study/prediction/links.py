@@ -16,7 +16,7 @@ from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import pack
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.data.arrays import as_array
-from edgenoise.study.data.cells import is_number
+from edgenoise.study.data.cells import is_number, whole_ids
 from edgenoise.study.data.edge_headers import named_ends
 from edgenoise.study.data.edge_lists import edge_ends, edge_rows
 from edgenoise.study.data.tables import Table, read_table
@@ -88,8 +88,10 @@ class LinkPredictor:
 
     def _positions(self, ids: pd.Series, origin: str) -> Tensor:
         positions = self._ids.get_indexer(pd.Index(ids))
-        unquoted = self._ids.get_indexer(pd.Index(ids.str.removeprefix("'")))  # as we write `=x`
-        positions = np.where(positions < 0, unquoted, positions)
+        for spelling in (ids.str.removeprefix("'"), whole_ids(ids)):  # `'=x` as we write it; `7.0`
+            positions = np.where(
+                positions < 0, self._ids.get_indexer(pd.Index(spelling)), positions
+            )
         for line in ids.index[positions < 0][:1]:
             raise InputError(f"{origin}, line {line}: the graph has no node {ids[line]!r}.")
         return torch.from_numpy(positions)

@@ -37,9 +37,7 @@ def _reconstructions(saved: SavedModel, dataset: Dataset, positions: Array) -> F
     """The first channel, on one colour scale."""
     assert dataset.signals is not None
     given = dataset.signals.values[-SAMPLES:] * dataset.signals.unit
-    output = (
-        SignalCoder(saved).reconstruct(given).values.iloc[:, 1:].to_numpy().reshape(given.shape)
-    )
+    output = SignalCoder(saved).outputs(given)
     figure = Figure((9, 3.6), layout="constrained")
     scale = {"vmin": np.nanmin(given[:, :, 0]), "vmax": np.nanmax(given[:, :, 0])}
     grid = figure.subplots(2, len(given), squeeze=False)

@@ -75,7 +75,9 @@ def test_a_first_reading_may_be_missing():
 def test_later_readings_without_names_meet_the_same_nodes(signals, edges):
     dataset = load(signals, edges)
     later = read_signals(np.array(VALUES), dataset.ids, "signals")
-    np.testing.assert_equal(in_node_order(later, dataset.ids), dataset.signals.values)
+    np.testing.assert_equal(
+        in_node_order(later, dataset.ids, by_position=True), dataset.signals.values
+    )
 
 
 def test_weights_follow_their_edges():

@@ -129,7 +129,18 @@ def test_a_reloaded_graph_cae_gives_the_errors_that_training_reported(model):
     np.testing.assert_allclose(
         output.sample_errors.set_index("time").mse, squares.mean(axis=1), rtol=1e-3
     )
-    np.testing.assert_allclose(output.node_errors.set_index("node").mse, squares.mean(), rtol=1e-3)
+    np.testing.assert_allclose(
+        output.node_errors.set_index("node").mse, squares.mean()[table.columns[1:]], rtol=1e-3
+    )
+    assert output.values.columns.equals(pd.read_csv("test.csv").columns)
     assert study.embed(result, "test.csv").shape == (8, 1 + result.summary["model"]["code_size"])
     with pytest.raises(InputError, match="reconstructs signals"):
         study.predict(result, top=1)
+
+
+def test_readings_without_names_are_refused_where_training_went_by_name():
+    table = pd.DataFrame(small_signals().signals.values[:, :12, 0]).add_prefix("s")
+    edges = list(zip(table.columns, table.columns[1:], strict=False))
+    result = study.train(SHORT, data={"edges": edges, "signals": table}, seeds=1)
+    with pytest.raises(InputError, match="no header"):
+        study.reconstruct(result, table.to_numpy())
