@@ -5,25 +5,24 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import optuna
 
 from edgenoise.study.config.keys import Settings
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.config.study import Cell
-from edgenoise.study.data.dataset import Array
 from edgenoise.study.plan import Plan
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record
 from edgenoise.study.results.standings import confirmation_of, finalists, standings
-from edgenoise.study.search.population import Population, rate_at
+from edgenoise.study.search.job_maker import JobMaker
+from edgenoise.study.search.population import Population
 from edgenoise.study.search.sampling import Sampling
 from edgenoise.study.training.jobs import Job
 
 
 class CellSearch:
     def __init__(self, cell: Cell, plan: Plan, folder: ResultFolder) -> None:
-        self._cell, self._plan, self._folder = cell, plan, folder
+        self._cell, self._plan = cell, plan
         self._search, self._ledger = plan.study.search, folder.ledger
         self._agenda = plan.study.agenda(cell)
         self.records = self._ledger.by_cell[cell.index]
@@ -42,6 +41,7 @@ class CellSearch:
         if self._search.evolves:
             rate = cell.space.dimensions["noise.rate"]
             self._population = Population(self._search, rate, cell.base.train)
+        self._jobs = JobMaker(cell, plan, folder, self._population)
 
     @property
     def optuna_studies(self) -> list[optuna.Study]:
@@ -68,16 +68,16 @@ class CellSearch:
         self._evolve_if_due()
         for record in self.records:
             if record.status == "running" and not record.paused and record.trial not in busy:
-                return self._job(record)
+                return self._jobs.to_train(record)
         if self._to_replace:
-            return self._job(self._start_again(self._to_replace.pop(0)))
+            return self._jobs.to_train(self._start_again(self._to_replace.pop(0)))
         if (position := self._position()) < len(self._agenda):
-            return self._job(self._start_search(position))
+            return self._jobs.to_train(self._start_search(position))
         if not self._is_searching():
             for source in self._unconfirmed():
-                return self._job(self._start_confirmation(source))
+                return self._jobs.to_train(self._start_confirmation(source))
         if self._has_winner() and (winner := self._to_refit()) and winner.trial not in busy:
-            return self._refit_job(winner)
+            return self._jobs.to_refit(winner)
         return None
 
     def should_stop(self, record: Record) -> bool:
@@ -102,17 +102,6 @@ class CellSearch:
         result = standings(self.records, self._plan.study.confirmation_seeds, self._cell.axes)
         is_wanted = self._search.refit and self._cell.base.TASK == "links"
         return result.winner if is_wanted and result and result.winner.refit is None else None
-
-    def _refit_job(self, winner: Record) -> Job:
-        """The first seed again, through the same rates, up to the iteration that was chosen."""
-        chosen = int(winner.selected[0]["iteration"])
-        # The structural weights need held-out edges, so the winner's are kept.
-        length = {"train.iterations": chosen, "train.eval_every": chosen, "model.structure": False}
-        config = resolve(winner.config | length | {"seeds": winner.config["seeds"][:1]})
-        rates = self._realised_rates(winner, (chosen, 1))
-        return Job(
-            winner.trial, config, self._plan.dataset(self._cell).digest, rates=rates, refit=True
-        )
 
     def _arm_of(self, record: Record) -> Sampling | None:
         return self._arms.get(record.control) if record.phase == "search" else None
@@ -188,34 +177,6 @@ class CellSearch:
             **fields,
         )
         return self._ledger.trials[trial]
-
-    def _job(self, record: Record) -> Job:
-        config = resolve(record.config)
-        is_search = record.phase == "search" and bool(self._arms)
-        shape = (config.train.iterations, len(config.seeds))
-        rates, until = self._plan.given_rates.of(config), None
-        if self._population and record.evolves and is_search:
-            reached = record.checkpoint[1] if record.checkpoint else 0
-            rates = np.full(shape, rate_at(record, reached))
-            until = (reached // self._population.interval + 1) * self._population.interval
-        elif record.evolves and record.source is not None:
-            rates = self._realised_rates(self._ledger.trials[record.source], shape)
-        return Job(
-            record.trial,
-            config,
-            self._plan.dataset(self._cell).digest,
-            state=self._folder.state(record),
-            rates=rates,
-            until=until,
-            watched=is_search and self._search.scheduler == "asha",
-            final=not is_search or not self._plan.study.confirmation_seeds,
-        )
-
-    def _realised_rates(self, source: Record, shape: tuple[int, int]) -> Array:
-        """What its first seed went through, for every seed. After an early stop, the last rate."""
-        with np.load(self._folder.model_path(source)) as saved:
-            rates: Array = saved["rates"][: shape[0], :1]
-        return np.pad(rates, [(0, shape[0] - len(rates)), (0, shape[1] - 1)], mode="edge")
 
 
 def _text(params: Settings | None) -> str:

@@ -1,11 +1,13 @@
-"""Training, validation and test samples, and the scaling that the training samples fix."""
+"""Training, validation and test samples: their rows, their scaling and their errors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from edgenoise.models.graph_cae import charbonnier
 from edgenoise.noise.draws import Draws
 from edgenoise.study.config.signals import SampleSplit
 from edgenoise.study.data.dataset import Array, Signals
@@ -57,3 +59,30 @@ def split_samples(signals: Signals, split: SampleSplit, seed: int) -> SampleRows
             rows = rows[sealed.fork("test").permutation(len(rows))[0].numpy()]
         rows[:-test] = rows[own.fork("val").permutation(len(rows) - test)[0].numpy()]
     return SampleRows(*map(np.sort, np.split(rows, [len(rows) - val - test, len(rows) - test])))
+
+
+class Readings:
+    """The samples on a device, with each seed's rows and scaling."""
+
+    def __init__(
+        self, values: Tensor, unit: float, splits: Sequence[tuple[SampleRows, Scaling]]
+    ) -> None:
+        self._values, self._unit, self.device = values, unit, values.device
+        rows, scalings = zip(*splits, strict=True)
+        self.train, self.val, self.test = (
+            torch.tensor(np.stack(part), device=self.device) for part in zip(*rows, strict=True)
+        )
+        parts = zip(*scalings, strict=True)
+        self.scaling = Scaling(*(torch.stack(part).to(self.device) for part in parts))
+
+    def at(self, rows: Tensor) -> Tensor:
+        """(seeds, nodes, batch, channels) in the data's units, from (seeds, batch) rows."""
+        return self._values[rows].transpose(1, 2).contiguous().float().mul_(self._unit)
+
+
+def error_sums(readings: Tensor, guesses: Tensor) -> Tensor:
+    """(..., 3, batch): each sample's readings present, Charbonnier error and squared error."""
+    is_present = ~readings.isnan()
+    errors = torch.where(is_present, guesses - readings, 0)
+    terms = (is_present, charbonnier(errors) * is_present, errors.square())
+    return torch.stack([term.sum((-3, -1), dtype=torch.float64) for term in terms], -2)

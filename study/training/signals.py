@@ -23,7 +23,13 @@ from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.training.hierarchies import code_size, hierarchy_of
 from edgenoise.study.training.interface import Hardware, Outcomes
 from edgenoise.study.training.metrics import separation, signal_metrics
-from edgenoise.study.training.samples import SampleRows, Scaling, split_samples
+from edgenoise.study.training.samples import (
+    Readings,
+    SampleRows,
+    Scaling,
+    error_sums,
+    split_samples,
+)
 from edgenoise.study.training.stepping import Stepper
 
 FIT_SAMPLES = 256  # of each part, that the adaptive schedule looks at
@@ -55,46 +61,12 @@ class SignalTask:
         return rows, Scaling.fitted(self._signals, rows.train)
 
     def _score_baselines(self, split: SampleSplit, seed: int, size: int) -> dict[str, Array]:
-        """PCA with as many components as the code has values, and the training mean."""
-        from sklearn.decomposition import PCA
+        from edgenoise.study.training.pca import linear_baselines  # loads scikit-learn
 
-        rows, scaling = self._split(split, seed)
-        readings = Readings(
-            self._values(torch.device("cpu")), self._signals.unit, [(rows, scaling)]
+        values = self._values(torch.device("cpu"))
+        return linear_baselines(
+            Readings(values, self._signals.unit, [self._split(split, seed)]), size
         )
-        train, test = (readings.at(part)[0] for part in (readings.train, readings.test))
-        fitted, given = (
-            scaling.inputs(p).transpose(0, 1).flatten(1).numpy() for p in (train, test)
-        )
-        pca = PCA(min(size, *fitted.shape), random_state=0).fit(fitted)
-        guesses = {
-            "pca": pca.inverse_transform(pca.transform(given)),
-            "mean": np.broadcast_to(pca.mean_, given.shape),
-        }
-        shape = (len(given), len(test), -1)
-        outputs = {
-            name: torch.tensor(rows).view(shape).transpose(0, 1) for name, rows in guesses.items()
-        }
-        return {k: error_sums(test, scaling.readings(v)).numpy() for k, v in outputs.items()}
-
-
-class Readings:
-    """The samples on a device, with each seed's rows and scaling."""
-
-    def __init__(
-        self, values: Tensor, unit: float, splits: Sequence[tuple[SampleRows, Scaling]]
-    ) -> None:
-        self._values, self._unit, self.device = values, unit, values.device
-        rows, scalings = zip(*splits, strict=True)
-        self.train, self.val, self.test = (
-            torch.tensor(np.stack(part), device=self.device) for part in zip(*rows, strict=True)
-        )
-        parts = zip(*scalings, strict=True)
-        self.scaling = Scaling(*(torch.stack(part).to(self.device) for part in parts))
-
-    def at(self, rows: Tensor) -> Tensor:
-        """(seeds, nodes, batch, channels) in the data's units, from (seeds, batch) rows."""
-        return self._values[rows].transpose(1, 2).contiguous().float().mul_(self._unit)
 
 
 class SignalTrainer:
@@ -141,32 +113,23 @@ class SignalTrainer:
 
     def step(self, iteration: Tensor, counts: Tensor, capacity: int) -> None:
         train = self._config.train
-        decay = (
-            (iteration * (math.pi / train.iterations / 2)).cos().square() if train.lr_decay else 1.0
-        )
+        angle = iteration * (math.pi / 2 / train.iterations)
+        decay = angle.cos().square() if train.lr_decay else 1.0
         self._optimiser.descend([self._loss(iteration, counts, capacity).sum()], [None], decay)
 
     @torch.no_grad()
     def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
         losses = self._loss(iteration, *edge_counts(self._noise.clean, rates)).tolist()
-        return list(
-            map(Outcomes, losses, *map(self._score, (self._readings.val, self._readings.test)))
-        )
+        val, test = self._score(self._readings.val), self._score(self._readings.test)
+        return list(map(Outcomes, losses, val, test))
 
     @torch.no_grad()
     def fit(self) -> list[Fit]:
-        """Skill is the share of the error of predicting the centre that the model avoids."""
         parts = (self._readings.train, self._readings.val)
         train, val = (rows[:, :: -(-rows.size(1) // FIT_SAMPLES)] for rows in parts)
         seen, unseen = (self._errors(rows, self._domain.clean) for rows in (train, val))
         plain = error_sums(self._readings.at(val), self._readings.scaling.centre).cpu().numpy()
-        return [
-            Fit(
-                separation(b[2] / b[0].clip(1), a[2] / a[0].clip(1)),
-                1 - b[2].sum() / max(c[2].sum(), 1e-30),
-            )
-            for a, b, c in zip(seen, unseen, plain, strict=True)
-        ]
+        return list(map(_fit, seen, unseen, plain))
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state.state_dict()
@@ -212,12 +175,12 @@ class SignalTrainer:
         return torch.cat(sums, 2).cpu().numpy()
 
 
-def error_sums(readings: Tensor, guesses: Tensor) -> Tensor:
-    """(..., 3, batch): each sample's readings present, Charbonnier error and squared error."""
-    is_present = ~readings.isnan()
-    errors = torch.where(is_present, guesses - readings, 0)
-    terms = (is_present, charbonnier(errors) * is_present, errors.square())
-    return torch.stack([term.sum((-3, -1), dtype=torch.float64) for term in terms], -2)
+def _fit(seen: Array, unseen: Array, of_centre: Array) -> Fit:
+    """From error sums. Skill is the share of the centre's squared error that the model avoids."""
+    trained_on, held_out = (squares / present.clip(1) for present, _, squares in (seen, unseen))
+    return Fit(
+        separation(held_out, trained_on), 1 - unseen[2].sum() / max(of_centre[2].sum(), 1e-30)
+    )
 
 
 def build_cae(model: Cae, channels: int, hierarchy: Hierarchy, draws: Draws) -> GraphCae:
