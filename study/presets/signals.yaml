@@ -4,10 +4,10 @@ model:
   convolution: chebyshev
   coarsening_factor: 0.9  # readings differ from node to node, so little is pooled away
   levels: 1
-  filters1: 4
+  filters1: 3
   tracked_weights: 3
   latent: 8
-  hidden: 128
+  hidden: 64
 train:
   iterations: 1000
   eval_every: 125
