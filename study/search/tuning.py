@@ -13,12 +13,13 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.exceptions import RayError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from edgenoise.study.search.cluster import connected
-from edgenoise.study.search.placement import Demand, machines, placement
+from edgenoise.study.search.placement import Demand, Machine, machines, placement
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.search.trainable import Envelope, JobRunner
 from edgenoise.study.training.jobs import Job
@@ -50,20 +51,33 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
         resources, bundle = placement(planner.plan.study.resources, demand, cluster)
         datasets = {digest: ray.put(dataset) for digest, dataset in planner.plan.datasets.items()}
         runner = tune.with_parameters(JobRunner, datasets=datasets, resources=resources)
-        dispatch = Dispatch(planner)
+        while not planner.is_finished:
+            concurrency = min(resources.concurrency or 1, max(planner.trials_left(), 1))
+            _experiment(Dispatch(planner), runner, bundle, concurrency, scratch)
+
+
+def _experiment(
+    dispatch: "Dispatch", runner: Any, bundle: Machine, concurrency: int, scratch: str
+) -> None:
+    try:
         tune.run(
             runner,
             resources_per_trial=tune.PlacementGroupFactory([bundle]),
             search_alg=_JobSearcher(dispatch),
             scheduler=_ReportScheduler(dispatch),
             num_samples=-1,
-            max_concurrent_trials=min(resources.concurrency or 1, max(planner.trials_left(), 1)),
+            max_concurrent_trials=concurrency,
             reuse_actors=True,
             raise_on_failed_trial=False,
             storage_path=scratch,
             trial_dirname_creator=lambda _: "trial",
             verbose=0,
         )
+    except RuntimeError as error:
+        # Tune gives up if a node dies with a large report that the head has yet to fetch.
+        if not isinstance(error.__cause__, RayError):
+            raise
+        dispatch.lose_all(type(error.__cause__).__name__)
 
 
 class Dispatch:
@@ -106,6 +120,10 @@ class Dispatch:
         if trial.trial_id in self._running:
             cause = str(trial.get_pickled_error() or trial.get_error()).strip().splitlines()[-1]
             self._planner.lose(self._running.pop(trial.trial_id), cause)
+
+    def lose_all(self, cause: str) -> None:
+        for trial in [*self._running.values(), *(job.trial for job in self._ready)]:
+            self._planner.lose(trial, cause)
 
     def _is_worth_waiting(self) -> bool:
         has_more = self._planner.trials_left() > len(self._running)

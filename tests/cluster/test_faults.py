@@ -1,5 +1,6 @@
 """Lost nodes and killed drivers. EDGENOISE_KILLS sets how often the driver is killed."""
 
+import itertools
 import os
 import subprocess
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ray.cluster_utils import Cluster
+from ray.exceptions import ObjectLostError
 
 from edgenoise import study
 from support import (
@@ -64,6 +66,23 @@ def test_a_node_killed_mid_study_costs_no_trial(scheduler, monkeypatch, tmp_path
         assert_same_figures(result, study.run(settings))
     else:  # which trials ASHA stops depends on their timing, so only the winner is trained again
         assert study.train(result.config).test == result.test
+
+
+def test_a_report_that_is_lost_with_its_node_does_not_end_the_study(monkeypatch):
+    """The node has to die within milliseconds of the report, so Tune's error is raised by hand."""
+    from ray.air.execution._internal.actor_manager import RayActorManager
+
+    settings = LONGER | {"compare.noise.rate": [0.1, 0.2, 0.3]}
+    resolved, calls = RayActorManager._actor_task_resolved, itertools.count()
+
+    def losing_one(self, tracked_actor_task, result):
+        if next(calls) == 2:
+            self._actor_task_failed(tracked_actor_task, ObjectLostError("00", None, ""))
+        resolved(self, tracked_actor_task, result)
+
+    monkeypatch.setattr(RayActorManager, "_actor_task_resolved", losing_one)
+    assert_same_figures(study.run(settings | ON_RAY, out="out"), study.run(settings))
+    assert next(calls) > 3
 
 
 def test_a_grid_study_ends_with_the_same_figures_however_often_its_driver_is_killed(monkeypatch):
