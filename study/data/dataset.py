@@ -48,8 +48,7 @@ class Dataset:
     def adjacency(self) -> csr_array:
         """The symmetric matrix of weights."""
         weights = np.ones(self.edge_count) if self.weights is None else self.weights
-        places = tuple(np.concatenate([self.edges, self.edges[::-1]], 1))
-        return csr_array((np.tile(weights, 2), places), shape=(self.nodes, self.nodes))
+        return adjacency_of(self.edges, self.nodes, weights)
 
     def without_samples(self) -> Self:
         if self.signals is None:
@@ -108,6 +107,15 @@ class Dataset:
         if self.signals is not None:
             arrays |= {f"signal_{k}": np.asarray(v) for k, v in self.signals._asdict().items()}
         return arrays
+
+
+def adjacency_of(edges: Array, nodes: int, weights: Array | None = None) -> csr_array:
+    """The symmetric matrix of (2, edges), with float32 ones unless weights are given."""
+    values = np.ones(edges.shape[1], np.float32) if weights is None else weights
+    places = tuple(np.concatenate([edges, edges[::-1]], 1))
+    graph = csr_array((np.tile(values, 2), places), shape=(nodes, nodes))
+    graph.sort_indices()
+    return graph
 
 
 def simple_edges(sources: Array, targets: Array) -> tuple[Array, Array, tuple[str, ...]]:

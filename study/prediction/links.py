@@ -17,13 +17,13 @@ from edgenoise.noise.pairs import pack
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.data.arrays import as_array
 from edgenoise.study.data.cells import is_number, whole_ids
+from edgenoise.study.data.dataset import adjacency_of
 from edgenoise.study.data.edge_headers import named_ends
 from edgenoise.study.data.edge_lists import edge_ends, edge_rows
 from edgenoise.study.data.tables import Table, read_table
 from edgenoise.study.errors import InputError
 from edgenoise.study.prediction.ranking import best_overall, best_per_node
 from edgenoise.study.prediction.saved import SavedModel
-from edgenoise.study.training.heuristics import adjacency_of
 from edgenoise.study.training.link_models import build_encoder, input_features
 from edgenoise.study.training.structure import structural_block, structural_terms
 

@@ -8,13 +8,6 @@ from edgenoise.study.data.dataset import Array
 PAIRS_AT_ONCE = 1 << 14  # bounds the memory of the gathered neighbour and feature rows
 
 
-def adjacency_of(edges: Array, nodes: int) -> csr_array:
-    sources, targets = np.concatenate([edges, edges[::-1]], 1)
-    graph = csr_array((np.ones(len(sources), np.float32), (sources, targets)), shape=(nodes, nodes))
-    graph.sort_indices()
-    return graph
-
-
 def heuristic_scores(
     graph: csr_array, features: csr_array | None, pairs: Array
 ) -> dict[str, Array]:

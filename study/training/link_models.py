@@ -26,10 +26,10 @@ def input_features(dataset: Dataset, *, tfidf: bool) -> csr_array:
 
 
 def build_encoder(config: LinkConfig, features: int, draws: Draws) -> Encoder:
-    if isinstance(gnae := config.model, Gnae):
-        settings = gnae.model_dump(include={"hops", "scale", "dropout"})
-        return NormalisedEncoder(features, gnae.latent, draws, **settings)
     model = config.model
+    if isinstance(model, Gnae):
+        settings = model.model_dump(include={"hops", "scale", "dropout"})
+        return NormalisedEncoder(features, model.latent, draws, **settings)
     return GcnEncoder(
         [features, *model.widths],
         draws,

@@ -19,9 +19,9 @@ from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack, unpack
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.trial import Split
-from edgenoise.study.data.dataset import Array, Dataset
+from edgenoise.study.data.dataset import Array, Dataset, adjacency_of
 from edgenoise.study.data.splits import EdgeSplit, split_edges
-from edgenoise.study.training.heuristics import adjacency_of, heuristic_scores
+from edgenoise.study.training.heuristics import heuristic_scores
 from edgenoise.study.training.interface import Hardware, Outcomes
 from edgenoise.study.training.link_models import build_autoencoder, input_features
 from edgenoise.study.training.metrics import link_metrics, separation
