@@ -34,7 +34,7 @@ class Adam(nn.Module):
         lr_scale: float | Tensor = 1.0,
     ) -> None:
         """One step, given the loss's gradient at each output. A scalar output takes None."""
-        gradients = torch.autograd.grad(outputs, self.targets, slopes)
+        gradients = torch.autograd.grad(outputs, self.targets, slopes, materialize_grads=True)
         with torch.no_grad():
             adam(
                 self.targets,

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgenoise.models.adam import Adam
+from edgenoise.models.decoders import InnerProduct
 from edgenoise.models.encoders import Encoder, Encoding
 from edgenoise.models.features import Features
 from edgenoise.models.losses import PairSum, ReconstructionLoss
@@ -31,12 +32,14 @@ class Lesson(NamedTuple):
 
 
 class Autoencoder(nn.Module):
-    """GAE, or VGAE with a variational encoder. The decoder is the inner product."""
+    """GAE, or VGAE with a variational encoder."""
 
-    def __init__(self, encoder: Encoder, lr: float, weight_decay: float) -> None:
+    def __init__(
+        self, encoder: Encoder, decoder: InnerProduct, lr: float, weight_decay: float
+    ) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.optimiser = Adam(encoder.parameters(), lr, weight_decay)
+        self.encoder, self.decoder = encoder, decoder
+        self.optimiser = Adam(self.parameters(), lr, weight_decay)
 
     def iterate(self, lesson: Lesson, draws: Draws) -> None:
         self._reconstruct(lesson, draws)
@@ -44,19 +47,22 @@ class Autoencoder(nn.Module):
     def loss(self, lesson: Lesson, draws: Draws) -> Tensor:
         """(seeds,): the reconstruction loss, plus the KL term if variational."""
         z, penalty = self._encode(lesson, draws)
-        value = lesson.loss.value(z, lesson.pairs(draws.fork("pairs")))
+        value = self.decoder.loss(z, lesson.loss, lesson.pairs(draws.fork("pairs")))
         return value if penalty is None else value + penalty.detach()
 
     def _encode(self, lesson: Lesson, draws: Draws) -> Encoding:
         return self.encoder.forward(lesson.features, lesson.graph, draws.fork("encoder"))
 
+    def _objective(self, z: Tensor, lesson: Lesson, draws: Draws) -> tuple[Tensor, Tensor | None]:
+        return self.decoder.objective(z, lesson.loss, lesson.pairs(draws.fork("pairs")))
+
     def _reconstruct(self, lesson: Lesson, draws: Draws) -> None:
         z, penalty = self._encode(lesson, draws)
-        slope = lesson.loss.gradient(z, lesson.pairs(draws.fork("pairs")))
+        output, slope = self._objective(z, lesson, draws)
         if penalty is None:
-            self.optimiser.descend([z], [slope])
+            self.optimiser.descend([output], [slope])
         else:
-            self.optimiser.descend([z, penalty.sum()], [slope, None])
+            self.optimiser.descend([output, penalty.sum()], [slope, None])
 
 
 class Discriminator(Perceptron):
@@ -78,6 +84,7 @@ class AdversarialAutoencoder(Autoencoder):
     def __init__(
         self,
         encoder: Encoder,
+        decoder: InnerProduct,
         discriminator: Discriminator,
         *,
         lr: float,
@@ -86,7 +93,7 @@ class AdversarialAutoencoder(Autoencoder):
         discriminator_lr: float,
         generator_lr: float,
     ) -> None:
-        super().__init__(encoder, lr, weight_decay)
+        super().__init__(encoder, decoder, lr, weight_decay)
         self.discriminator = discriminator
         self.reconstruction_steps = reconstruction_steps
         self.discriminator_optimiser = Adam(discriminator.parameters(), discriminator_lr)
@@ -102,8 +109,8 @@ class AdversarialAutoencoder(Autoencoder):
         if self.encoder.variational:
             self.generator_optimiser.descend([fooling], [None])
         else:
-            slope = lesson.loss.gradient(z, lesson.pairs(draws.fork("pairs")))
-            self.generator_optimiser.descend([fooling, z], [None, slope])
+            output, slope = self._objective(z, lesson, draws)
+            self.generator_optimiser.descend([fooling, output], [None, slope])
 
     def _discriminate(self, codes: Tensor, prior: Tensor) -> None:
         judge = self.discriminator.cross_entropy

@@ -27,12 +27,25 @@ class Encoder(nn.Module, ABC):
     variational = False
 
     @abstractmethod
-    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
-        """The training pass: with dropout and noise, and z sampled if variational."""
+    def outputs(self, features: Features, graph: Adjacency, draws: Draws | None) -> Tensor:
+        """(seeds, nodes, latent), or μ beside log σ. Without draws, no dropout and no noise."""
 
-    @abstractmethod
+    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
+        """The training pass, with z sampled if variational."""
+        output = self.outputs(features, graph, draws)
+        if not self.variational:
+            return Encoding(output)
+        mean, log_deviation = (head.contiguous() for head in output.chunk(2, 2))
+        deviation = log_deviation.exp()
+        z = mean + deviation * draws.fork("z").normal(*mean.shape[1:])
+        divergence = (mean.square() + deviation.square() - 1) / 2 - log_deviation
+        return Encoding(z, divergence.sum((1, 2)) / graph.nodes**2)
+
+    @torch.no_grad()
     def embed(self, features: Features, graph: Adjacency) -> Tensor:
         """The evaluation pass: nothing is random, and a variational encoder gives μ."""
+        output = self.outputs(features, graph, None)
+        return output.chunk(2, 2)[0].contiguous() if self.variational else output
 
 
 class GcnEncoder(Encoder):
@@ -59,31 +72,15 @@ class GcnEncoder(Encoder):
             weights[-1] = torch.cat([weights[-1], glorot(draws.fork("σ"), *widths[-2:])], 2)
         self.weights = nn.ParameterList(weights)
 
-    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
-        output = self._convolve(features, graph, draws, self.dropout, self.hidden_noise)
-        if not self.variational:
-            return Encoding(output)
-        mean, log_deviation = (head.contiguous() for head in output.chunk(2, 2))
-        deviation = log_deviation.exp()
-        z = mean + deviation * draws.fork("z").normal(*mean.shape[1:])
-        divergence = (mean.square() + deviation.square() - 1) / 2 - log_deviation
-        return Encoding(z, divergence.sum((1, 2)) / graph.nodes**2)
-
-    @torch.no_grad()
-    def embed(self, features: Features, graph: Adjacency) -> Tensor:
-        output = self._convolve(features, graph, Draws.seeded([]), dropout=0.0, noise=0.0)
-        return output.chunk(2, 2)[0].contiguous() if self.variational else output
-
-    def _convolve(
-        self, features: Features, graph: Adjacency, draws: Draws, dropout: float, noise: float
-    ) -> Tensor:
+    def outputs(self, features: Features, graph: Adjacency, draws: Draws | None) -> Tensor:
         first, *rest = self.weights
-        hidden = graph.propagate(features.project(first, dropout, draws.fork("features")))
+        projected = features.project(first, self.dropout, draws and draws.fork("features"))
+        hidden = graph.propagate(projected)
         for layer, weight in enumerate(rest):
             hidden, shape = hidden.relu(), hidden.shape[1:]
-            if noise:
-                hidden = hidden + noise * draws.fork(f"noise{layer}").normal(*shape)
-            if dropout:
-                hidden = hidden * draws.fork(f"dropout{layer}").dropout_mask(dropout, *shape)
+            if draws and self.hidden_noise:
+                hidden = hidden + self.hidden_noise * draws.fork(f"noise{layer}").normal(*shape)
+            if draws and self.dropout:
+                hidden = hidden * draws.fork(f"dropout{layer}").dropout_mask(self.dropout, *shape)
             hidden = graph.propagate(hidden.bmm(weight))
         return hidden

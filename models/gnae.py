@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from edgenoise.models.encoders import Encoder, Encoding, glorot
+from edgenoise.models.encoders import Encoder, glorot
 from edgenoise.models.features import Features
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
@@ -25,14 +25,8 @@ class NormalisedEncoder(Encoder):
         shares = self.weight.new_full((len(self.weight), hops, 1, 1), 1 / hops)
         self.hop_weights = nn.Parameter(shares) if hops > 1 else None
 
-    def forward(self, features: Features, graph: Adjacency, draws: Draws) -> Encoding:
-        return Encoding(self._spread(features.project(self.weight, self._dropout, draws), graph))
-
-    @torch.no_grad()
-    def embed(self, features: Features, graph: Adjacency) -> Tensor:
-        return self._spread(features.project(self.weight, 0.0, Draws.seeded([])), graph)
-
-    def _spread(self, projected: Tensor, graph: Adjacency) -> Tensor:
+    def outputs(self, features: Features, graph: Adjacency, draws: Draws | None) -> Tensor:
+        projected = features.project(self.weight, self._dropout, draws)
         # The floor keeps the gradient finite for a node whose features are all absent or dropped.
         inverse_length = (torch.linalg.vecdot(projected, projected)[:, :, None] + 1e-12).rsqrt()
         hop = graph.propagate(projected * (self._scale * inverse_length))

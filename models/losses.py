@@ -9,7 +9,8 @@ differs between the dense and the sampled loss. Gradients are in closed form, so
 computes the loss's value and keeps nothing of size n × n.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -19,7 +20,7 @@ from torch import Tensor
 from edgenoise.models.dense import product
 from edgenoise.models.sparse import Adjacency, SparseBlocks
 from edgenoise.noise.draws import Draws, sort_rows
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import EMPTY, pack, unpack
 
 CPU_BLOCK_ROWS = 256  # fewer rows cost more calls, and more rows leave the cache
 GPU_BLOCK_VALUES = 1 << 26  # launches cost more than memory traffic, so blocks are large
@@ -70,22 +71,26 @@ class SampledPairs:
     """The estimate from `count` uniform pairs, drawn with replacement."""
 
     def __init__(self, draws: Draws, nodes: int, count: int) -> None:
-        first, second = self.ends = draws.below(nodes, 2 * count).chunk(2, 1)
+        self.ends = draws.below(nodes, 2 * count).chunk(2, 1)
+        self.pairs_per_draw, self._nodes = nodes * nodes / count, nodes
+
+    @cached_property
+    def _both_ways(self) -> SparseBlocks:
+        first, second = self.ends
         entries = sort_rows(torch.cat([pack(first, second), pack(second, first)], 1))
-        self._both_ways = SparseBlocks.of(*unpack(entries), entries, (nodes, nodes))
-        self._pairs_per_draw = nodes * nodes / count
+        return SparseBlocks.of(*unpack(entries), entries, (self._nodes, self._nodes))
 
     def value(self, z: Tensor) -> Tensor:
-        return F.softplus(self._both_ways.inner_products(z)).sum(1) * (self._pairs_per_draw / 2)
+        return F.softplus(self._both_ways.inner_products(z)).sum(1) * (self.pairs_per_draw / 2)
 
     def gradient(self, z: Tensor) -> Tensor:
-        slopes = self._both_ways.inner_products(z).sigmoid_().mul_(self._pairs_per_draw)
+        slopes = self._both_ways.inner_products(z).sigmoid_().mul_(self.pairs_per_draw)
         return self._both_ways.with_values(slopes) @ z
 
 
 class ReconstructionLoss:
     def __init__(self, target: Adjacency) -> None:
-        self._ones = target.ones
+        self._target, self._ones = target, target.ones
         links = self._ones.values.sum(1, keepdim=True, dtype=torch.float64) - target.nodes  # S
         self._one_weight = (0.5 / links).to(self._ones.values)
         self._zero_weight = (0.5 / (target.nodes**2 - links)).to(self._ones.values)
@@ -93,9 +98,21 @@ class ReconstructionLoss:
     @torch.no_grad()
     def value(self, z: Tensor, pairs: PairSum) -> Tensor:
         """(seeds,) from z (seeds, nodes, k)."""
-        logits = self._ones.inner_products(z)
+        return self._total(self._ones.inner_products(z), self._ones.values, pairs.value(z))
+
+    def decoded(self, decode: Callable[[Tensor, Tensor], Tensor], pairs: SampledPairs) -> Tensor:
+        """(seeds,) and differentiable, for any symmetric function from two nodes to a logit."""
+        edges = self._target.edges
+        diagonal = torch.arange(self._target.nodes, device=edges.device).expand(len(edges), -1)
+        ends = zip(unpack(edges), pairs.ends, strict=True)
+        logits = decode(*(torch.cat([edge, diagonal, drawn], 1) for edge, drawn in ends))
+        copies = torch.cat([2 * (edges != EMPTY), torch.ones_like(diagonal)], 1)
+        on_ones, on_drawn = logits.tensor_split([copies.size(1)], 1)
+        return self._total(on_ones, copies, F.softplus(on_drawn).sum(1) * pairs.pairs_per_draw)
+
+    def _total(self, logits: Tensor, copies: Tensor, over_all_pairs: Tensor) -> Tensor:
         on_ones = self._one_weight * F.softplus(-logits) - self._zero_weight * F.softplus(logits)
-        return (on_ones * self._ones.values).sum(1) + self._zero_weight[:, 0] * pairs.value(z)
+        return (on_ones * copies).sum(1) + self._zero_weight[:, 0] * over_all_pairs
 
     def gradient(self, z: Tensor, pairs: PairSum) -> Tensor:
         """The gradient of each seed's loss, shaped like z."""

@@ -26,8 +26,9 @@ class Perceptron(nn.Module):
         shapes = enumerate(pairwise(widths))
         return cls((draws.fork(i).uniform(*s) * math.sqrt(3 / s[0]) for i, s in shapes), leak)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        """(seeds, rows, inputs) to (seeds, rows, outputs)."""
+    def forward(self, rows: Tensor, gain: float = 1.0) -> Tensor:
+        """(seeds, rows, inputs), times `gain`, to (seeds, rows, outputs)."""
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            rows = bias.baddbmm(F.leaky_relu(rows, self._leak) if layer else rows, weight)
+            inputs = F.leaky_relu(rows, self._leak) if layer else rows
+            rows = bias.baddbmm(inputs, weight, alpha=1.0 if layer else gain)
         return rows

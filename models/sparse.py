@@ -103,7 +103,7 @@ class Adjacency:
         entries = sort_rows(torch.cat([edges, pack(low, high), pack(diagonal, diagonal)], 1))
         # Unused slots are copies of the entry (0, 0). Only the last copy counts.
         counted = (entries != entries.roll(-1, 1)).to(dtype)
-        self.nodes = nodes
+        self.edges, self.nodes = edges, nodes
         self.ones = SparseBlocks.of(*unpack(entries), counted, (nodes, nodes))
 
     def propagate(self, features: Tensor) -> Tensor:

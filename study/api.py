@@ -105,9 +105,8 @@ def report(*folders: Folder, out: Folder | None = None, export: Folder | None = 
     `export` is a folder for the figures as SVG and PDF, and the tables as CSV and LaTeX.
     """
     from edgenoise.study.reporting.page import REPORT_FILE, write_report
-    from edgenoise.study.results.folder import ResultFolder
 
-    opened = [ResultFolder.existing(Path(folder)) for folder in folders]
+    opened = list(map(load, folders))
     if not opened:
         raise InputError("give at least one result folder.")
     default = opened[0].path / REPORT_FILE if len(opened) == 1 else Path("comparison.html")

@@ -21,6 +21,7 @@ from edgenoise.study.results.views import write_conclusions, write_tables
 from edgenoise.study.search.local import run_here
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.tracking.process import publishing
+from edgenoise.study.tracking.summary_run import write_overview
 
 
 def launch(request: Request, out: str | None, address: str | None, *, progress: bool) -> Result:
@@ -43,19 +44,22 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
             planner.watchers.append(mirror.push_if_due)
             stack.callback(mirror.push)
         display.say("\n".join(plan_lines(plan, folder)))
-        stack.enter_context(publishing(path, plan.study.wandb, display.say))
+        is_publishing = stack.enter_context(publishing(path, plan.study.wandb, display.say))
         if address and not planner.is_finished:
             display.say("Waiting for workers. A cluster that scales up takes some minutes.")
+        result = Result(folder)
         try:
             with display.following(planner):
                 _execute(planner, address)
         finally:
-            write_tables(folder)
+            write_tables(result)
         planner.write_optuna_storage()
-        write_conclusions(folder)
-        _write_report(folder)
+        write_conclusions(result, plan.datasets)
+        charts = _write_report(result)
+        if is_publishing and (len(result.trials) > 1 or plan.study.wandb.upload):
+            write_overview(result, charts)
     _check_some_trial_completed(folder.ledger)
-    return Result(folder)
+    return result
 
 
 def submit(request: Request, out: str | None, address: str | None, *, progress: bool) -> str:
@@ -103,10 +107,10 @@ def _execute(planner: Planner, address: str | None) -> None:
         run_on_ray(planner, address)
 
 
-def _write_report(folder: ResultFolder) -> None:
+def _write_report(result: Result) -> list[tuple[str, str]]:
     from edgenoise.study.reporting.page import REPORT_FILE, write_report  # loads Matplotlib
 
-    write_report([folder], folder.path / REPORT_FILE)
+    return write_report([result], result.path / REPORT_FILE)
 
 
 def _check_some_trial_completed(ledger: Ledger) -> None:

@@ -7,10 +7,13 @@ import secrets
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import psutil
 
+from edgenoise.study.config.encoders import BUILT_IN, is_own
 from edgenoise.study.config.keys import Settings
+from edgenoise.study.config.links import Gcn
 from edgenoise.study.config.loading import STUDY_FILE, Request, to_yaml
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.config.study import Cell
@@ -45,6 +48,8 @@ class Plan:
         self._corners = [(c, self.dataset(cell)) for cell in self.study.cells for c in cell.corners]
         for config, dataset in self._corners:
             check_feasible(self._with_known_limits(config), dataset)
+        self.encoders: dict[str, Any] = {}  # the user's own, by name
+        self._encoder_digests = self._try_encoders()
         for config, dataset in self._corners:
             facts(config, dataset)  # works out hierarchies and bases once, for all workers
 
@@ -107,7 +112,14 @@ class Plan:
             identity=self._identity(),
             sources={_source_key(data): digest for data, digest in self.sources.items()},
             datasets=described,
-            cells=[{"axes": cell.axes, "data": self.dataset(cell).digest} for cell in study.cells],
+            cells=[
+                {
+                    "axes": cell.axes,
+                    "bundled": list(cell.bundled),
+                    "data": self.dataset(cell).digest,
+                }
+                for cell in study.cells
+            ],
             varied_keys=study.varied_keys,
             confirmation_seeds=study.confirmation_seeds,
             provenance={
@@ -122,7 +134,28 @@ class Plan:
         identity = self.study.identity() | {"data": list(self.sources.values())}
         if self._rate_digests:
             identity["noise.schedule's rates"] = list(map(sorted, self._rate_digests.values()))
+        if self._encoder_digests:
+            identity["what model.encoder computes"] = self._encoder_digests
         return dict(json.loads(json.dumps(identity)))
+
+    def _try_encoders(self) -> dict[str, list[str]]:
+        """Returns the digests of the user's own."""
+        used = dict.fromkeys((c.model, d) for c, d in self._corners if isinstance(c.model, Gcn))
+        foreign = [(model, dataset) for model, dataset in used if model.encoder != BUILT_IN]
+        if not foreign:
+            return {}
+        from edgenoise.study.given_encoders import check_keys_are_read, tried  # loads PyTorch
+
+        digests: dict[str, set[str]] = {}
+        for model, dataset in foreign:
+            digest = tried(model, dataset, self._request.objects)
+            if is_own(model.encoder):
+                self.encoders[model.encoder] = self._request.objects[model.encoder]
+                digests.setdefault(model.encoder, set()).add(digest)
+        if len(foreign) == len({(c.model, d) for c, d in self._corners}):
+            asked = {*self.study.fixed, *self.study.varied_keys}
+            check_keys_are_read(asked, foreign, self.encoders)
+        return {name: sorted(each) for name, each in digests.items()}
 
     def _with_known_limits(self, config: TrialConfig) -> TrialConfig:
         """A table of rates is checked as the schedule that runs from its lowest to its highest."""

@@ -72,7 +72,8 @@ def plan_lines(plan: Plan, folder: ResultFolder) -> Iterator[str]:
         search = study.search
         method = search.sampler if search.scheduler == "none" else search.scheduler
         yield f"Search: {', '.join(study.space)}, by {method}"
-    trials = f"Trials: {len(agenda)} of {len(first.base.seeds)} seeds"
+    seeds = sorted({len(cell.base.seeds) for cell in study.cells})
+    trials = f"Trials: {len(agenda)} of {' or '.join(map(str, seeds))} seeds"
     trials += f", {sum(agenda)} without noise" if any(agenda) else ""
     fresh = len(study.confirmation_seeds)
     yield trials + (f"; then the best are confirmed on {fresh} fresh seeds" if fresh else "")
@@ -110,7 +111,7 @@ class _Status:
             left = round((time.monotonic() - since) * (total - done) / (done - before))
             parts.append(f"about {left // 60}:{left % 60:02} left")
         if best := leader(self._planner.ledger.by_cell[records[-1].cell]):
-            varied = {k: best.config.get(k) for k in self._planner.plan.study.varied_keys}
+            varied = self._planner.ledger.varied(best)
             parts.append(f"best val {best.metric} {figure(best.score)} {settings_text(varied)}")
         return done, total, " · ".join(parts).strip()
 

@@ -18,7 +18,7 @@ def _isolated():
 @pytest.fixture(autouse=True)
 def _no_report_unless_asked(monkeypatch):
     """Drawing one takes longer than most of these studies. Commands in a subprocess still do."""
-    monkeypatch.setattr("edgenoise.study.launch._write_report", lambda folder: None)
+    monkeypatch.setattr("edgenoise.study.launch._write_report", lambda result: [])
 
 
 @pytest.fixture(autouse=True)

@@ -91,8 +91,12 @@ def config_for(dataset, settings):
     return resolve(files | short | settings).for_graph(dataset.nodes)
 
 
-def reports_of(dataset, settings, device="cpu", fused=False, **job):
-    worker = Worker(lambda _: dataset, Resources(device=device, fused=fused, checkpoint_seconds=0))
+def reports_of(dataset, settings, device="cpu", fused=False, encoders=None, **job):
+    worker = Worker(
+        lambda _: dataset,
+        Resources(device=device, fused=fused, checkpoint_seconds=0),
+        encoders or {},
+    )
     return list(worker.reports(Job(0, config_for(dataset, settings), "x", watched=True, **job)))
 
 

@@ -56,9 +56,9 @@ def unknown_name(kind: str, name: str, known: Iterable[str], where: str = "") ->
     known = sorted(known)
     section, _, last = name.rpartition(".")
     siblings = [key for key in known if key.rpartition(".")[0] == section]
-    near = [key for key in known if key.rpartition(".")[2] == last.lower()]
+    near = [key for key in known if key.rpartition(".")[2].lower() == last.lower()]
     if siblings:  # a shared section would make any two keys look alike
-        stems = {key.rpartition(".")[2]: key for key in siblings}
+        stems = {key.rpartition(".")[2].lower(): key for key in siblings}
         near += [stems[stem] for stem in difflib.get_close_matches(last.lower(), stems, 1)]
     else:
         near += difflib.get_close_matches(name.lower(), known, 1)

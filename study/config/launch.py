@@ -70,6 +70,7 @@ class Wandb(Section):
         "edgenoise", pattern=r"^[^/\\#?%:]{1,128}$", description="The W&B project."
     )
     entity: str | None = Field(None, description="The W&B user or team.")
+    upload: bool = Field(False, description="Also send `model/`: the graph, its ids and weights.")
     mode: Annotated[Literal["online", "offline", "disabled"] | None, AnyCase] = Field(
         None, description="If unset: `WANDB_MODE`, else online when logged in, else offline."
     )

@@ -2,8 +2,9 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from edgenoise.study.config.encoders import BUILT_IN, encoder_named
 from edgenoise.study.config.keys import AnyCase, Count, Positive, Settings
 from edgenoise.study.config.noise import Noise
 from edgenoise.study.config.trial import Model, Training, TrialConfig
@@ -36,6 +37,11 @@ class LinkModel(Model):
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
     tfidf: bool = Field(False, description="Weight each feature by how rare it is among the nodes.")
     structure: bool = Field(False, description="Add shared neighbours and degrees to each score.")
+    similarity: bool = Field(False, description="Add the likeness of two nodes' features as well.")
+    isolation: bool = Field(False, description="Add whether a node has no known edge as well.")
+    decoder: Annotated[Literal["dot", "mlp"], AnyCase] = Field(
+        "dot", description="The inner product of two codes, alone or plus an MLP."
+    )
 
     @property
     def widths(self) -> list[int]:
@@ -52,6 +58,15 @@ class Gnae(LinkModel):
 class Gcn(LinkModel):
     hidden: Count = Field(32, description="The width of each hidden layer.")
     layers: Count = Field(2, le=100, description="The number of graph convolutions.")
+    encoder: str = Field(
+        BUILT_IN, description="Or a PyG convolution, such as `GATConv(heads=4)`, or your own class."
+    )
+
+    _named = field_validator("encoder")(encoder_named)
+
+    @property
+    def is_variational(self) -> bool:
+        return self.name in ("vgae", "arvge")
 
     @property
     def widths(self) -> list[int]:
@@ -73,7 +88,8 @@ class LinkTraining(Training):
         Field("auc", description="The validation metric that decides.")
     )
     loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = Field(
-        None, description=f"All pairs or a sample. Dense up to {DENSE_LOSS_MAX_NODES:,} nodes."
+        None,
+        description=f"All pairs or a sample. `dot` is dense to {DENSE_LOSS_MAX_NODES:,} nodes.",
     )
 
 
@@ -96,8 +112,15 @@ class LinkConfig(TrialConfig):
 
     TASK: ClassVar = "links"
 
+    @model_validator(mode="after")
+    def _decoder_suits_loss(self) -> Self:
+        if (self.model.decoder, self.train.loss) == ("mlp", "dense"):
+            raise ValueError("model.decoder=mlp cannot score all pairs. Set train.loss=sampled.")
+        return self
+
     def for_graph(self, nodes: int) -> Self:
-        loss = self.train.loss or ("dense" if nodes <= DENSE_LOSS_MAX_NODES else "sampled")
+        can_be_dense = nodes <= DENSE_LOSS_MAX_NODES and self.model.decoder == "dot"
+        loss = self.train.loss or ("dense" if can_be_dense else "sampled")
         return self.model_copy(update={"train": self.train.model_copy(update={"loss": loss})})
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,10 @@ from edgenoise.study.config.keys import Settings, unknown_name
 from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE, SCHEDULE_KEYS, unread_keys
 from edgenoise.study.config.presets import preset_paths
 from edgenoise.study.config.study import COMPARE, FILE_KEYS, SPACE, Study
+from edgenoise.study.config.variants import VARIANT
 from edgenoise.study.errors import InputError
 
+VARIANTS = COMPARE + VARIANT
 STUDY_FILE = "study.yaml"
 IN_MEMORY = "<in memory>"  # stands in a saved study for data that was passed from Python
 
@@ -59,22 +62,26 @@ class Request:
         for key, value in new.items():
             if key in FILE_KEYS and not isinstance(value, str | Path | None):
                 self.objects[key], value = value, IN_MEMORY
-            if key.endswith("noise.schedule"):
-                value = self._with_named_schedules(value, folder)
-            self.keys[key] = _anchored(value, folder) if _names_files(key) else value
+            self.keys[key] = self._stored(key, value, folder)
 
-    def _with_named_schedules(self, value: Any, folder: Path) -> Any:
-        """Functions and files stand in the keys as text, whether alone or among choices."""
+    def _stored(self, key: str, value: Any, folder: Path) -> Any:
+        """Functions and files stand in the keys as text: alone, among choices, or in a variant."""
         if isinstance(value, list):
-            return [self._with_named_schedules(item, folder) for item in value]
+            return [self._stored(key, item, folder) for item in value]
+        if isinstance(value, dict) and key == VARIANTS and "name" in value:
+            return {k: self._stored(k, v, folder) for k, v in _entries(value)}
         if isinstance(value, dict) and "choices" in value:
-            return value | {"choices": self._with_named_schedules(value["choices"], folder)}
-        if callable(value):
-            name = FROM_PYTHON + getattr(value, "__name__", type(value).__name__)
+            return value | {"choices": self._stored(key, value["choices"], folder)}
+        is_schedule, is_encoder = key.endswith("noise.schedule"), key.endswith("model.encoder")
+        if callable(value) and (is_schedule or is_encoder):
+            name = FROM_PYTHON + (_with_options(value) if is_encoder else _name_of(value))
             while self.objects.setdefault(name, value) is not value:
                 name += "'"
             return name
-        return _anchored(value, folder) if str(value).lower().endswith(SCHEDULE_FILE) else value
+        is_file = key.removeprefix(COMPARE) in FILE_KEYS or (
+            is_schedule and str(value).lower().endswith(SCHEDULE_FILE)
+        )
+        return _anchored(value, folder) if is_file else value
 
     def _displace(self, key: str) -> None:
         """A new value, axis or range for a key replaces the old one of any sort."""
@@ -88,6 +95,10 @@ class Request:
             if old != key:  # its place in the order stays
                 self.keys.pop(old, None)
             self.objects.pop(old, None)
+        variants = self.keys.get(VARIANTS)
+        for variant in variants if isinstance(variants, list) else ():
+            if isinstance(variant, dict):
+                variant.pop(bare, None)
 
 
 def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Request:
@@ -167,6 +178,9 @@ def _entries(document: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[st
     """Dotted keys and their values. A searched key's range stays whole."""
     for name, value in document.items():
         key = f"{prefix}{name}"
+        if key == VARIANTS and isinstance(value, Mapping):  # a slip, which the schema names
+            yield key, value
+            continue
         if key == "data" and not isinstance(value, Mapping | None):
             key = "data.name" if isinstance(value, str) and value.isalpha() else "data.edges"
         is_range = key.startswith(SPACE) and "." in key.removeprefix(SPACE)
@@ -188,13 +202,21 @@ def _plain(value: Any) -> Any:
     return value.tolist() if getattr(value, "ndim", 2) < 2 else value
 
 
-def _names_files(key: str) -> bool:
-    return key.removeprefix(COMPARE) in FILE_KEYS
+def _name_of(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _with_options(function: Any) -> str:
+    if not isinstance(function, partial):
+        return _name_of(function)
+    plain = {
+        k: v if isinstance(v, str | float | int) else _name_of(v)
+        for k, v in function.keywords.items()
+    }
+    return f"{_name_of(function.func)}({','.join(f'{k}={v}' for k, v in plain.items())})"
 
 
 def _anchored(value: Any, folder: Path) -> Any:
-    if isinstance(value, list):
-        return [_anchored(item, folder) for item in value]
     if isinstance(value, Path) or (isinstance(value, str) and value != IN_MEMORY):
         return str((folder / Path(value).expanduser()).resolve())
     return value

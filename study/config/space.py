@@ -15,7 +15,8 @@ from edgenoise.study.errors import InputError
 
 MAX_TRIALS = 100_000
 MAX_LIST_SIZE = 32
-COUPLED_KEYS = {"model.name", "model.hidden", "model.latent"}  # valid or not with each other
+# These are valid or not with each other.
+COUPLED_KEYS = {"model.name", "model.hidden", "model.latent", "model.decoder", "train.loss"}
 
 
 class Dimension(Section):

@@ -12,6 +12,7 @@ from edgenoise.study.config.launch import DEFAULT_TRIALS, Resources, Search, Wan
 from edgenoise.study.config.resolve import all_fields, applies, resolve
 from edgenoise.study.config.space import MAX_TRIALS, Dimension, Space, is_integer, is_numeric
 from edgenoise.study.config.trial import Data, TrialConfig
+from edgenoise.study.config.variants import VARIANT, variants_of
 from edgenoise.study.errors import InputError
 
 SPACE, COMPARE = "search.space.", "compare."
@@ -22,6 +23,14 @@ STUDY_SECTIONS: dict[str, type[Section]] = {
 }
 FILE_KEYS = tuple(f"data.{name}" for name in Data.FILES)
 MAX_CELLS = 10_000
+# A folder of format 1 states these keys only where they differ from their defaults. A new key
+# goes here, or saved studies could not be resumed.
+UNSTATED_DEFAULTS = (
+    ("model.decoder", "dot"),
+    ("model.encoder", "gcn"),
+    ("model.isolation", False),
+    ("model.similarity", False),
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Cell:
 
     index: int
     axes: Settings
+    bundled: Settings  # what its variant sets
     space: Space
 
     def config(self, params: Settings) -> TrialConfig:
@@ -75,7 +85,11 @@ class Study:
         self.resources = validated(Resources, sections.get("resources", {}), "resources.")
         self.wandb = validated(Wandb, sections.get("wandb", {}), "wandb.")
         self.fixed = {key: value for key, value in self.asked.items() if key in all_fields()}
-        self.compare = {key: _axis(key, values) for key, values in self._under(COMPARE).items()}
+        self._variants = variants_of(self.asked.get(COMPARE + VARIANT, []))
+        self.compare = {
+            key: _axis(key, list(self._variants) if key == VARIANT else values)
+            for key, values in self._under(COMPARE).items()
+        }
         self.space = {key: _dimension(key, given) for key, given in self._under(SPACE).items()}
         self.notes: list[str] = []
         self.cells = list(self._cells())
@@ -93,6 +107,11 @@ class Study:
         """What must be the same for a result folder to be resumed. Data is compared by content."""
         identity: Settings = {f"{COMPARE}{key}": values for key, values in self.compare.items()}
         identity |= {f"{COMPARE}{key}": len(self.compare[key]) for key in self.compare_files}
+        if self._variants:
+            identity[COMPARE + VARIANT] = [
+                {"name": name} | {k: v for k, v in keys.items() if k not in FILE_KEYS}
+                for name, keys in self._variants.items()
+            ]
         identity |= {SPACE + k: d.model_dump(exclude_defaults=True) for k, d in self.space.items()}
         identity |= flatten(
             {"search": self.search.model_dump(exclude={"trials", "confirm", "refit"})}
@@ -108,7 +127,7 @@ class Study:
         for key, distinct in values.items():
             ordered = [distinct[text] for text in sorted(distinct)]
             identity[key] = ordered if len(ordered) > 1 else ordered[0]
-        return identity
+        return {k: v for k, v in identity.items() if (k, v) not in UNSTATED_DEFAULTS}
 
     @property
     def varied_keys(self) -> list[str]:
@@ -149,12 +168,18 @@ class Study:
             raise InputError(f"compare has more than {MAX_CELLS:,} cells. Shorten its lists.")
         for index, values in enumerate(itertools.product(*self.compare.values())):
             axes = dict(zip(self.compare, values, strict=True))
-            yield Cell(index, axes, Space(self.space, self.fixed | axes))
+            bundled = self._variants.get(axes.get(VARIANT, ""), {})
+            for key in bundled.keys() & {*self.compare, *self.space}:
+                raise InputError(f"{key} is set by a variant, and varied too. Keep one of the two.")
+            own = {key: value for key, value in axes.items() if key != VARIANT} | bundled
+            yield Cell(index, axes, bundled, Space(self.space, self.fixed | own))
 
     def _check_every_key_is_read(self) -> None:
         """A setting that no trial reads would mislead. Resolving every corner validates it."""
         # The rate may stay in a study file while schedules that do without it are tried.
         unread = {key: key for key in [*self.fixed.keys() - {"noise.rate"}, *self.compare]}
+        unread.pop(VARIANT, None)
+        unread |= {key: key for keys in self._variants.values() for key in keys}
         unsearched = {key: SPACE + key for key in self.space}
         for cell in self.cells:
             for params, config in zip(cell.space.corners(), cell.corners, strict=True):
@@ -206,6 +231,8 @@ def _is_noise(key: str) -> bool:
 def _check_known(key: str) -> None:
     prefix = next((prefix for prefix in (SPACE, COMPARE) if key.startswith(prefix)), "")
     known = {*all_fields()}
+    if prefix == COMPARE:
+        known.add(VARIANT)
     if not prefix:
         known |= {f"{s}.{n}" for s, schema in STUDY_SECTIONS.items() for n in schema.model_fields}
         if key in {k.partition(".")[0] for k in known - {"seeds"}} | {"search.space", "compare"}:

@@ -1,6 +1,8 @@
 """Node embeddings and link scores from every known edge, in the user's ids."""
 
+import logging
 import math
+from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -10,22 +12,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from edgenoise.models.features import features_on
-from edgenoise.models.sparse import Adjacency
-from edgenoise.noise.draws import Draws
-from edgenoise.noise.pairs import pack
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.data.arrays import as_array
 from edgenoise.study.data.cells import is_number, whole_ids
-from edgenoise.study.data.dataset import adjacency_of
 from edgenoise.study.data.edge_headers import named_ends
 from edgenoise.study.data.edge_lists import edge_ends, edge_rows
 from edgenoise.study.data.tables import Table, read_table
 from edgenoise.study.errors import InputError
-from edgenoise.study.prediction.ranking import best_overall, best_per_node
+from edgenoise.study.prediction.ranking import Ranked, best_overall, best_per_node, shortlist_size
 from edgenoise.study.prediction.saved import SavedModel
-from edgenoise.study.training.link_models import build_encoder, input_features
-from edgenoise.study.training.structure import structural_block, structural_terms
+from edgenoise.study.prediction.scoring import Scorer
 
 MAX_ROWS = 50_000_000
 
@@ -36,32 +32,21 @@ class LinkPredictor:
             raise InputError(
                 "this model reconstructs signals. Use reconstruct, or embed with a file."
             )
-        self._graph, self._data = (
-            adjacency_of(saved.graph.edges, saved.graph.nodes),
-            saved.config.data,
-        )
-        self._weights = saved.arrays.get("structure_weights")
-        self._ids = pd.Index(saved.graph.ids)
-        features = features_on(
-            "cpu", input_features(saved.graph, tfidf=saved.config.model.tfidf), seeds=1
-        )
-        encoder = build_encoder(saved.config, features.width, Draws.seeded([0]))
-        saved.load_into(encoder)
-        graph = Adjacency(pack(*torch.tensor(saved.graph.edges))[None], saved.graph.nodes)
-        self._z = encoder.embed(features, graph)[0]
+        self._data, self._ids = saved.config.data, pd.Index(saved.graph.ids)
+        self._scorer = Scorer(saved, saved.config.model)
 
     def embeddings(self) -> pd.DataFrame:
-        table = pd.DataFrame(self._z.numpy()).add_prefix("z")
+        table = pd.DataFrame(self._scorer.z.numpy()).add_prefix("z")
         table.insert(0, "node", self._ids)
         return table
 
     def top(self, count: int) -> pd.DataFrame:
         _check_rows("top", count, min(count, math.comb(len(self._ids), 2)))
-        return self._table(*best_overall(self._block, self._graph, count))
+        return self._ranked(best_overall, count, -(-count // len(self._ids)))
 
     def per_node(self, count: int) -> pd.DataFrame:
         _check_rows("per-node", count, len(self._ids) * min(count, len(self._ids)))
-        return self._table(*best_per_node(self._block, self._graph, count))
+        return self._ranked(best_per_node, count, count)
 
     def pairs(self, source: Any) -> pd.DataFrame:
         """In the order given. A pair that is a known edge is scored like any other."""
@@ -80,11 +65,7 @@ class LinkPredictor:
         rows, names = edge_rows(table, data)
         ends = edge_ends(rows, names, table.origin, data)
         sources, targets = (self._positions(rows[end], table.origin) for end in ends)
-        scores = (self._z[sources] * self._z[targets]).sum(1)
-        if self._weights is not None:
-            terms = structural_terms(self._graph, np.stack([sources, targets]))
-            scores = scores.new_tensor(np.column_stack([scores, terms]) @ self._weights)
-        return self._table(sources, targets, scores)
+        return self._table(sources, targets, self._scorer.pairs(sources, targets))
 
     def _positions(self, ids: pd.Series, origin: str) -> Tensor:
         positions = self._ids.get_indexer(pd.Index(ids))
@@ -96,11 +77,17 @@ class LinkPredictor:
             raise InputError(f"{origin}, line {line}: the graph has no node {ids[line]!r}.")
         return torch.from_numpy(positions)
 
-    def _block(self, rows: slice) -> Tensor:
-        if self._weights is None:
-            return self._z[rows] @ self._z.T
-        terms = torch.from_numpy(structural_block(self._graph, rows, self._weights))
-        return terms.addmm_(self._z[rows], self._z.T, alpha=self._weights[0])
+    def _ranked(self, rank: Callable[..., Ranked], count: int, per_node: int) -> pd.DataFrame:
+        shortlist = shortlist_size(self._scorer, per_node)
+        is_partial = shortlist < len(self._ids)
+        if is_partial:
+            logging.getLogger("edgenoise").warning(
+                f"This ranks a shortlist, not all pairs: the MLP scores the {shortlist:,} partners "
+                "of each node that score highest without it."
+            )
+        table = self._table(*rank(self._scorer, count, shortlist))
+        table.attrs["shortlist"] = shortlist if is_partial else None
+        return table
 
     def _table(self, sources: Tensor, targets: Tensor, scores: Tensor) -> pd.DataFrame:
         ends = {"source": self._ids[sources.numpy()], "target": self._ids[targets.numpy()]}

@@ -39,6 +39,11 @@ class Submission:
     def __init__(
         self, plan: Plan, address: str, s3_url: str | None, say: Callable[[str], None]
     ) -> None:
+        if plan.encoders:
+            raise InputError(
+                "your own encoder cannot be sent to a job server. Run the script on the cluster's "
+                "head, with address='auto'."
+            )
         self._plan, self._address, self._say = plan, address, say
         self._s3_url = s3_url
         # Where the head keeps it. The same study finds it again from any client.

@@ -2,10 +2,17 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from typing import Any
 
+import numpy as np
 import optuna
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.figure import Figure
+
+from edgenoise.study.data.dataset import Array
+from edgenoise.study.results.rate_sweeps import RateSweep
+from edgenoise.study.results.statistics import over_seeds
 
 WIDE, NARROW = (9.0, 3.2), (6.0, 3.4)
 MOST_LINES = 10  # beyond this, neither colours nor a legend can tell them apart
@@ -35,7 +42,7 @@ def curves(histories: Mapping[str, pd.DataFrame], metric: str) -> Figure:
         "noise_rate": "noise rate",
     }
     for axes, (column, label) in zip(figure.subplots(1, 3), panels.items(), strict=True):
-        for name, history in list(histories.items())[:MOST_LINES]:
+        for name, history in histories.items():
             spread = history.groupby("iteration")[column].agg(["mean", "min", "max"])
             (line,) = axes.plot(spread["mean"], marker="o" if len(spread) < 3 else "", label=name)
             axes.fill_between(
@@ -44,6 +51,36 @@ def curves(histories: Mapping[str, pd.DataFrame], metric: str) -> Figure:
         axes.set(xlabel="iteration", ylabel=label)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
+
+
+def score_by_rate_and_length(sweeps: Mapping[str, RateSweep]) -> Figure:
+    """A row of panels for each sweep, with a line for each length of training."""
+    columns = max(len(sweep.metrics) for sweep in sweeps.values())
+    figure = Figure((WIDE[0], 0.6 + 2.1 * len(sweeps)), layout="constrained")
+    lengths = sorted({iteration for sweep in sweeps.values() for iteration in sweep.iterations})
+    colours = colormaps["viridis"](np.linspace(0, 0.85, len(lengths)))
+    lines = {}
+    grid = figure.subplots(len(sweeps), columns, squeeze=False)
+    for row, (name, sweep) in zip(grid, sweeps.items(), strict=True):
+        for axes, metric in zip(row, sweep.metrics, strict=False):
+            for iteration in sweep.iterations:
+                table, order = sweep.at(iteration, f"test_{metric}"), lengths.index(iteration)
+                # Rates are evenly spaced, and lines are nudged apart so that their bars show.
+                places = np.arange(table.shape[1]) + 0.05 * (order - (len(lengths) - 1) / 2)
+                lines[iteration] = _with_intervals(axes, places, table, colours[order])
+            axes.set_xticks(range(table.shape[1]), [f"{rate:g}" for rate in table.columns])
+            axes.set(title=name, xlabel="noise rate", ylabel=f"test {metric}")
+    labels = [f"{iteration:,} iterations" for iteration in lengths]
+    handles = [lines[iteration] for iteration in lengths]
+    figure.legend(handles, labels, loc="outside upper center", ncols=len(lengths))
+    return figure
+
+
+def _with_intervals(axes: Any, places: Array, per_seed: pd.DataFrame, colour: Array) -> Any:
+    estimates = [over_seeds(per_seed[column]) for column in per_seed]
+    margins = [each.interval[1] - each.mean if each.interval else 0 for each in estimates]
+    means = [each.mean for each in estimates]
+    return axes.errorbar(places, means, margins, c=colour, marker="o", ms=3, elinewidth=0.7)
 
 
 def parameter_charts(study: optuna.Study, metric: str) -> Iterator[tuple[str, Figure]]:

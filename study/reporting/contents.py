@@ -1,75 +1,71 @@
 """What a report says: a list of sections, each with lines of text, a table or a figure."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import optuna
 import pandas as pd
-from matplotlib.figure import Figure
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from edgenoise.study.reporting.charts import curves, parameter_charts, score_against_rate
-from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder
+from edgenoise.study.reporting.charts import (
+    MOST_LINES,
+    curves,
+    parameter_charts,
+    score_against_rate,
+)
+from edgenoise.study.reporting.section import Section
+from edgenoise.study.reporting.sweep_sections import sweep_sections
+from edgenoise.study.results.folder import OPTUNA_FILE
+from edgenoise.study.results.rate_sweeps import rate_sweeps
 from edgenoise.study.results.result import Result
 from edgenoise.study.results.summary import Summary
 from edgenoise.study.results.views import model_folder
 from edgenoise.study.results.wording import (
+    DETAILED_CELLS,
     axes_text,
     chosen_settings,
     difference_text,
     figures_rows,
     settings_text,
+    side_by_side,
     verdict,
 )
 
-DETAILED_CELLS = 8  # each takes about a second to draw
 
-
-class Section(NamedTuple):
-    title: str
-    lines: Sequence[str] = ()
-    table: pd.DataFrame | None = None
-    figure: Figure | None = None
-    is_heading: bool = False
-
-
-def sections(folders: Sequence[ResultFolder]) -> Iterator[Section]:
-    results = [Result(folder) for folder in folders]
+def sections(results: Sequence[Result]) -> Iterator[Section]:
     if len(results) > 1:
-        yield from _side_by_side([(f"{r.path} ", r, c) for r in results for c in _cells(r)])
-    for folder, result in zip(folders, results, strict=True):
-        yield from _study(folder, result)
+        named = [(f"{r.path} {name}".strip(), r, c) for r in results for name, c in _named_cells(r)]
+        yield from _side_by_side(named)
+    for result in results:
+        yield from _study(result)
 
 
-def _cells(result: Result) -> list[Summary]:
-    return list(result.summary.get("cells", [result.summary]))
+def _named_cells(result: Result) -> list[tuple[str, Summary]]:
+    return [(axes_text(cell.get("axes", {})), cell) for cell in result.cells]
 
 
-def _study(folder: ResultFolder, result: Result) -> Iterator[Section]:
-    summary, trials, cells = result.summary, result.trials, _cells(result)
-    counts = ", ".join(
-        f"{count:,} {status}" for status, count in trials.status.value_counts().items()
-    )
-    is_finished = folder.is_concluded()
+def _study(result: Result) -> Iterator[Section]:
+    summary, trials, cells = result.summary, result.trials, result.cells
+    counts = ", ".join(f"{n:,} {status}" for status, n in trials.status.value_counts().items())
+    is_finished = result.folder.is_concluded()
     lines = [f"Trials: {counts or 'none'}." + ("" if is_finished else " This study is unfinished.")]
     yield Section(summary["name"], lines, is_heading=True)
     if len(cells) > 1:
-        yield from _side_by_side([("", result, cell) for cell in cells])
+        yield from sweep_sections(rate_sweeps(summary, result.history))
+        yield from _side_by_side([(name, result, cell) for name, cell in _named_cells(result)])
         if rows := [_comparison(row, cells) for row in summary["comparisons"]]:
             yield Section("Paired differences on the test set", table=pd.DataFrame(rows))
     for index, cell in enumerate(cells[:DETAILED_CELLS]):
         if cell["config"] and (len(cells) == 1 or sum(cell["trials"].values()) > 1):
             yield from _answer(cell)
-            yield from _figures(folder, result, index, cell, is_finished=is_finished)
+            yield from _figures(result, index, cell, is_finished=is_finished)
     if len(failed := trials[trials.status == "failed"]):
         yield Section("Failed trials", table=failed[["trial", "error"]])
     if len(trials):
-        metrics = {cell.get("metric") for cell in cells}
-        minor = [
-            c
-            for c in trials.columns
-            if c.startswith(("val_", "test_")) and c.partition("_")[2] not in metrics
-        ]
+        deciding = {cell.get("metric") for cell in cells}
+        figures = trials.filter(regex="^(val|test)_").columns
+        minor = [name for name in figures if name.partition("_")[2] not in deciding]
         yield Section("Trials", table=trials.drop(columns=[*minor, "error"]))
     provenance = summary["provenance"]
     versions = ", ".join(f"{name} {version}" for name, version in provenance["versions"].items())
@@ -94,10 +90,8 @@ def _answer(cell: Summary) -> Iterator[Section]:
     )
 
 
-def _figures(
-    folder: ResultFolder, result: Result, index: int, cell: Summary, *, is_finished: bool
-) -> Iterator[Section]:
-    history, metric = result.history, cell["metric"]
+def _figures(result: Result, index: int, cell: Summary, *, is_finished: bool) -> Iterator[Section]:
+    folder, history, metric = result.folder, result.history, cell["metric"]
     searched = result.trials.query("cell == @index and phase == 'search'").set_index("trial")
     if len(searched) > 1:
         records = folder.ledger.trials
@@ -111,37 +105,29 @@ def _figures(
     )
     histories = {name: history[history.trial == arm["trial"]] for name, arm in arms.items()}
     yield Section("Learning curves and realised schedules", figure=curves(histories, metric))
-    drawn: list[tuple[str, Figure]] = []
     if len(cell["params"]) > 1 and (path := folder.path / OPTUNA_FILE).is_file():
         storage = JournalStorage(JournalFileBackend(str(path)))
-        drawn += parameter_charts(
-            optuna.load_study(study_name=f"cell {index}", storage=storage), metric
-        )
+        study = optuna.load_study(study_name=f"cell {index}", storage=storage)
+        yield from (Section(title, figure=each) for title, each in parameter_charts(study, metric))
     if cell["model"] and is_finished:
         from edgenoise.study.prediction.saved import SavedModel  # loads PyTorch
         from edgenoise.study.reporting.drawings import graph_drawings
 
         saved = SavedModel.open(model_folder(folder, index))
-        drawn += graph_drawings(saved, folder.dataset(cell["data"]["hash"]))
-    yield from (Section(title, figure=figure) for title, figure in drawn)
+        for title, figure in graph_drawings(saved, folder.dataset(cell["data"]["hash"])):
+            yield Section(title, figure=figure, shows_data=True)
 
 
-def _side_by_side(entries: list[tuple[str, Result, Summary]]) -> Iterator[Section]:
-    rows: list[dict[str, str]] = []
-    histories: dict[str, dict[str, pd.DataFrame]] = {}
-    for prefix, result, cell in entries:
-        name = (prefix + axes_text(cell.get("axes", {}))).strip()
-        rows.append({"": name, "winner": "no trial completed"})
-        if cell["config"]:
-            header, own = figures_rows({k: v for k, v in cell.items() if k != "control"})[:2]
-            rows[-1] |= {"winner": settings_text(chosen_settings(cell))} | dict(
-                zip(header[1:], own[1:], strict=True)
-            )
-            history = result.history
-            histories.setdefault(cell["metric"], {})[name] = history[history.trial == cell["trial"]]
-    yield Section("Side by side", ["Test means, ± a 95% interval over seeds:"], pd.DataFrame(rows))
+def _side_by_side(named: list[tuple[str, Result, Summary]]) -> Iterator[Section]:
+    header, *rows = side_by_side([(name, cell) for name, _, cell in named])
+    table = pd.DataFrame(rows, columns=header)
+    yield Section("Side by side", ["Test means, ± a 95% interval over seeds:"], table)
+    histories: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
+    for name, result, cell in [each for each in named if each[2]["config"]][:MOST_LINES]:
+        histories[cell["metric"]][name] = result.history[result.history.trial == cell["trial"]]
+    lines = [f"The first {MOST_LINES} rows:"] * (len(named) > MOST_LINES)
     for metric, each in histories.items():
-        yield Section("Learning curves and realised schedules", figure=curves(each, metric))
+        yield Section("Learning curves and realised schedules", lines, figure=curves(each, metric))
 
 
 def _comparison(row: Summary, cells: list[Summary]) -> dict[str, Any]:

@@ -12,9 +12,10 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from edgenoise.study.files import replace_file
-from edgenoise.study.reporting.contents import Section, sections
-from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.reporting.contents import sections
+from edgenoise.study.reporting.section import Section
 from edgenoise.study.results.output import write_table
+from edgenoise.study.results.result import Result
 
 REPORT_FILE = "report.html"
 STYLE = {
@@ -27,18 +28,20 @@ STYLE = {
 }
 
 
-def write_report(folders: Sequence[ResultFolder], path: Path, export: Path | None = None) -> None:
+def write_report(
+    results: Sequence[Result], path: Path, export: Path | None = None
+) -> list[tuple[str, str]]:
+    """Returns the title and the data URL of each chart that shows nothing of the user's data."""
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        parts = list(sections(folders))
+        parts = [(each, each.figure and _data_url(each.figure)) for each in sections(results)]
         source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-        page = Template(source, autoescape=True).render(
-            sections=parts, image=_data_url, cells=_as_text
-        )
+        page = Template(source, autoescape=True).render(sections=parts, cells=_as_text)
         replace_file(path, page.encode())
-        for number, section in enumerate(parts if export else (), 1):
-            assert export
-            name = re.sub(r"[^a-z0-9]+", "-", section.title.lower())[:60]
-            _export(section, export / f"{number:02}-{name}")
+        if export:
+            for number, (section, _) in enumerate(parts, 1):
+                name = re.sub(r"[^a-z0-9]+", "-", section.title.lower())[:60]
+                _export(section, export / f"{number:02}-{name}")
+    return [(section.title, image) for section, image in parts if image and not section.shows_data]
 
 
 def _export(section: Section, stem: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from edgenoise.study.config.keys import Settings
+from edgenoise.study.config.variants import VARIANT
 from edgenoise.study.errors import InputError
 from edgenoise.study.results.events import Event, read_events
 from edgenoise.study.training.jobs import Row
@@ -82,6 +83,12 @@ class Ledger:
         for event, end in read_events(path) if path.exists() else ():
             self._apply(event)
             self._length = end
+
+    def varied(self, record: Record) -> Settings:
+        """A trial's value of each compared or searched key."""
+        launch = self.launches[-1]
+        known = record.config | {VARIANT: launch["cells"][record.cell]["axes"].get(VARIANT)}
+        return {key: known.get(key) for key in launch["varied_keys"]}
 
     def append(self, kind: str, **fields: Any) -> None:
         line = json.dumps({"event": kind, **fields}, allow_nan=False).encode() + b"\n"

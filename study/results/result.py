@@ -18,23 +18,28 @@ from edgenoise.study.results.wording import summary_text
 class Result:
     """A result folder, opened. Printing it gives what the command line prints."""
 
-    _folder: ResultFolder
+    folder: ResultFolder
 
     @property
     def path(self) -> Path:
-        return self._folder.path
+        return self.folder.path
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self._folder.ledger)
+        return summarise(self.folder.ledger)
+
+    @property
+    def cells(self) -> list[Summary]:
+        """Each compared cell's part of the summary, or the summary itself."""
+        return list(self.summary.get("cells", [self.summary]))
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return trials_table(self._folder.ledger)
+        return trials_table(self.folder.ledger)
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        return history_table(self._folder.ledger)
+        return history_table(self.folder.ledger)
 
     @property
     def config(self) -> dict[str, Any]:

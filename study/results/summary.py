@@ -31,7 +31,10 @@ def summarise(ledger: Ledger) -> Summary:
 def all_standings(ledger: Ledger) -> list[Standings | None]:
     launch = ledger.launches[-1]
     seeds, cells = launch["confirmation_seeds"], enumerate(launch["cells"])
-    return [standings(ledger.by_cell[index], seeds, cell["axes"]) for index, cell in cells]
+    return [
+        standings(ledger.by_cell[index], seeds, [*cell["axes"], *cell.get("bundled", ())])
+        for index, cell in cells
+    ]
 
 
 def per_seed(record: Record, part: str) -> list[Metrics]:

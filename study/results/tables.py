@@ -11,16 +11,14 @@ from edgenoise.study.training.metrics import mean_metrics
 
 
 def trials_table(ledger: Ledger) -> pd.DataFrame:
-    keys = ledger.launches[-1]["varied_keys"]
-    rows = [_trial_row(record, keys) for record in ledger.trials.values()]
+    rows = [_trial_row(record, ledger.varied(record)) for record in ledger.trials.values()]
     table = pd.DataFrame(rows, columns=None if rows else ["trial", "status"])
     last = [name for name in ("seconds", "error") if name in table]
     return table[[*table.columns.drop(last), *last]]
 
 
-def _trial_row(record: Record, keys: list[str]) -> dict[str, Any]:
+def _trial_row(record: Record, values: dict[str, Any]) -> dict[str, Any]:
     means = mean_metrics(record.selected) if record.selected else {}
-    values = {key: record.config.get(key) for key in keys}
     return {
         "trial": record.trial,
         "status": record.status,

@@ -1,30 +1,33 @@
 """Writes the files that derive from the ledger. Any of them can be deleted and made again."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from edgenoise.study.config.keys import nest
+from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.files import replace_file, replacing
 from edgenoise.study.results.folder import SUMMARY_FILE, ResultFolder
 from edgenoise.study.results.ledger import FORMAT, Record
 from edgenoise.study.results.output import write_table
+from edgenoise.study.results.result import Result
 from edgenoise.study.results.schedule_files import schedule_table
-from edgenoise.study.results.summary import all_standings, summarise
-from edgenoise.study.results.tables import history_table, trials_table
+from edgenoise.study.results.summary import all_standings
 
 
-def write_tables(folder: ResultFolder) -> None:
-    write_table(trials_table(folder.ledger), folder.path / "trials.csv")
-    write_table(history_table(folder.ledger), folder.path / "history.parquet")
+def write_tables(result: Result) -> None:
+    write_table(result.trials, result.path / "trials.csv")
+    write_table(result.history, result.path / "history.parquet")
 
 
-def write_conclusions(folder: ResultFolder) -> None:
-    for cell, result in enumerate(all_standings(folder.ledger)):
-        if result:
-            _write_model(folder, result.winner, model_folder(folder, cell))
-    _write_json(folder.path / SUMMARY_FILE, summarise(folder.ledger))
+def write_conclusions(result: Result, datasets: Mapping[str, Dataset]) -> None:
+    ledger = result.folder.ledger
+    for cell, standings in zip(ledger.launches[-1]["cells"], all_standings(ledger), strict=True):
+        if standings:
+            _write_model(result.folder, standings.winner, datasets[cell["data"]])
+    _write_json(result.path / SUMMARY_FILE, result.summary)
 
 
 def model_folder(folder: ResultFolder, cell: int) -> Path:
@@ -32,7 +35,8 @@ def model_folder(folder: ResultFolder, cell: int) -> Path:
     return folder.path / "model" / (str(cell) if compares else "")
 
 
-def _write_model(folder: ResultFolder, winner: Record, path: Path) -> None:
+def _write_model(folder: ResultFolder, winner: Record, dataset: Dataset) -> None:
+    path = model_folder(folder, winner.cell)
     with np.load(folder.model_path(winner)) as saved:
         arrays = dict(saved)
     schedule = schedule_table(arrays.pop("rates"), winner.config["seeds"])
@@ -42,9 +46,8 @@ def _write_model(folder: ResultFolder, winner: Record, path: Path) -> None:
     write_table(schedule, path / "schedule.csv")
     with replacing(path / "weights.npz") as file:
         np.savez(file, allow_pickle=False, **arrays)
-    digest = folder.ledger.launches[-1]["cells"][winner.cell]["data"]
     with replacing(path / "graph.npz") as file:
-        folder.dataset(digest).without_samples().save(file)
+        dataset.without_samples().save(file)
     description = {
         "format": FORMAT,
         "trial": winner.trial,

@@ -1,12 +1,13 @@
 """A summary in words, for the terminal."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from edgenoise.study.config.keys import flatten
 from edgenoise.study.results.summary import Summary
 
+DETAILED_CELLS = 8  # of more, the terminal gets one table, and the report draws the first
 SHOWN_METRICS = ("auc", "ap", "mrr", "hits@50", "charbonnier", "mse", "perturbed_mse")
 
 
@@ -15,6 +16,12 @@ def figure(value: float, sign: str = "", like: float | None = None) -> str:
     size = abs(value if like is None else like)
     decimals = max(4, 2 - math.floor(math.log10(size))) if size else 4
     return f"{value:{sign}.{decimals}f}" if decimals <= 8 else f"{value:{sign}.2e}"
+
+
+def estimate_text(mean: float, interval: Sequence[float] | None, sign: str = "") -> str:
+    size = max(map(abs, interval or [mean]))
+    spread = f" ± {figure(interval[1] - mean, like=size)}" if interval else ""
+    return figure(mean, sign, size) + spread
 
 
 def axes_text(axes: Mapping[str, Any]) -> str:
@@ -27,6 +34,9 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 def summary_text(summary: Summary) -> str:
     cells = summary.get("cells", [summary])
+    if len(cells) > DETAILED_CELLS:
+        table = "\n".join(_table(side_by_side([(axes_text(c["axes"]), c) for c in cells])))
+        return f"Test means, ± a 95% interval:\n{table}\nThe report has baselines and differences."
     blocks = ["\n".join(_cell_lines(cell)) for cell in cells]
     if comparisons := summary.get("comparisons"):
         lines = ["Paired differences on test, with Holm's correction:"]
@@ -84,7 +94,7 @@ def _cell_lines(cell: Summary) -> Iterator[str]:
         yield f"  {settings_text(cell['model'])}"
     seeds = len(cell["config"]["seeds"])
     yield f"Test, mean of {seeds} {'fresh ' * cell['confirmed']}seed{'s' * (seeds > 1)}:"
-    yield from _table(cell)
+    yield from _table(figures_rows(cell))
     if effect := cell.get("noise_effect"):
         yield f"Best with noise less best without, test {cell['metric']}: {difference_text(effect)}"
         yield verdict(effect, cell["goal"])
@@ -103,18 +113,28 @@ def figures_rows(cell: Summary) -> list[list[str]]:
     rows = [["", *metrics]]
     for name, figures in models.items():
         means, ends = figures["test"], figures["test_intervals"]
-        spreads = {
-            m: f" ± {figure(ends[m][1] - means[m], like=means[m])}" if ends[m] else ""
-            for m in metrics
-        }
-        rows.append([name, *(figure(means[m]) + spreads[m] for m in metrics)])
+        rows.append([name, *(estimate_text(means[m], ends[m]) for m in metrics)])
     for name, means in cell["baselines"].items():
         rows.append([name, *(figure(means[m]) if m in means else "" for m in metrics)])
     return rows
 
 
-def _table(cell: Summary) -> Iterator[str]:
-    rows = figures_rows(cell)
+def side_by_side(named: Sequence[tuple[str, Summary]]) -> list[list[str]]:
+    """A header, then a row for each cell's winner."""
+    rows = []
+    for name, cell in named:
+        row = {"": name} | ({} if cell["config"] else {"winner": "no trial completed"})
+        if cell["config"]:
+            if cell["params"] or not cell.get("axes"):
+                row["winner"] = settings_text(chosen_settings(cell))
+            header, own, *_ = figures_rows({k: v for k, v in cell.items() if k != "control"})
+            row |= zip(header[1:], own[1:], strict=True)
+        rows.append(row)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    return [columns, *([row.get(column, "") for column in columns] for row in rows)]
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

@@ -99,7 +99,8 @@ class CellSearch:
         return not running and not any(self.trials_to_start())
 
     def _to_refit(self) -> Record | None:
-        result = standings(self.records, self._plan.study.confirmation_seeds, self._cell.axes)
+        compared = [*self._cell.axes, *self._cell.bundled]
+        result = standings(self.records, self._plan.study.confirmation_seeds, compared)
         is_wanted = self._search.refit and self._cell.base.TASK == "links"
         return result.winner if is_wanted and result and result.winner.refit is None else None
 

@@ -48,7 +48,6 @@ class JobMaker:
             "seeds": winner.config["seeds"][:1],
             "train.iterations": chosen,
             "train.eval_every": chosen,
-            "model.structure": False,  # its weights need held-out edges, so the winner's are kept
         }
         rates = self._realised_rates(winner, (chosen, 1))
         return Job(

@@ -33,12 +33,16 @@ class Envelope(Generic[Content]):
 
 class JobRunner(tune.Trainable):
     def setup(  # type: ignore[override]
-        self, config: dict[str, Any], datasets: dict[str, Any], resources: Resources
+        self,
+        config: dict[str, Any],
+        datasets: dict[str, Any],
+        resources: Resources,
+        encoders: dict[str, Any],
     ) -> None:
         """`datasets` holds object references: a node fetches each data set once, if it needs it."""
         from edgenoise.study.training.worker import Worker  # loads PyTorch
 
-        self._worker = Worker(lambda digest: ray.get(datasets[digest]), resources)
+        self._worker = Worker(lambda digest: ray.get(datasets[digest]), resources, encoders)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

@@ -50,7 +50,9 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
         cluster = machines(is_private=is_private)
         resources, bundle = placement(planner.plan.study.resources, demand, cluster)
         datasets = {digest: ray.put(dataset) for digest, dataset in planner.plan.datasets.items()}
-        runner = tune.with_parameters(JobRunner, datasets=datasets, resources=resources)
+        runner = tune.with_parameters(
+            JobRunner, datasets=datasets, resources=resources, encoders=planner.plan.encoders
+        )
         while not planner.is_finished:
             concurrency = min(resources.concurrency or 1, max(planner.trials_left(), 1))
             _experiment(Dispatch(planner), runner, bundle, concurrency, scratch)

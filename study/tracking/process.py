@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edgenoise.study.config.launch import Wandb
+from edgenoise.study.tracking.overview import OVERVIEW_FILE
 
 EXIT_SECONDS = 27
 # A script that has a W&B run of its own sets these, and they would capture the study's runs.
@@ -17,19 +18,24 @@ WANDB_FOLDER, LOG_FILE = "wandb", "publisher.log"
 
 
 @contextmanager
-def publishing(folder: Path, settings: Wandb, say: Callable[[str], None]) -> Iterator[None]:
-    """Follows the folder's ledger until the block ends."""
+def publishing(folder: Path, settings: Wandb, say: Callable[[str], None]) -> Iterator[bool]:
+    """Follows the folder's ledger until the block ends. Yields whether W&B is in use."""
     mode = settings.mode or os.environ.get("WANDB_MODE", "").lower() or "auto"
     if mode == "disabled":
-        yield
+        yield False
         return
     log_path = folder / WANDB_FOLDER / LOG_FILE
     log_path.parent.mkdir(exist_ok=True)
+    log_path.with_name(OVERVIEW_FILE).unlink(missing_ok=True)  # it is of the last launch
     with TemporaryDirectory(prefix="edgenoise-") as scratch, log_path.open("wb") as log:
         environment = {
             name: value for name, value in os.environ.items() if name not in NOT_INHERITED
         }
-        environment |= {"WANDB_CACHE_DIR": scratch, "WANDB_DATA_DIR": scratch}
+        # Tables and models wait in the data folder until they are uploaded.
+        environment |= {
+            "WANDB_CACHE_DIR": scratch,
+            "WANDB_DATA_DIR": str(log_path.parent.absolute()),
+        }
         environment |= {"WANDB_ERROR_REPORTING": "false", "PYTHONPATH": _import_path()}
         # -P keeps the working folder off the path, where a folder named wandb is often found.
         command = [sys.executable, "-P", "-m", "edgenoise.study.tracking.publisher"]
@@ -43,7 +49,7 @@ def publishing(folder: Path, settings: Wandb, say: Callable[[str], None]) -> Ite
             start_new_session=True,  # Ctrl-C is for the study
         )
         try:
-            yield
+            yield True
         finally:
             say(_farewell(child, log_path))
 

@@ -34,6 +34,7 @@ class Publisher:
                     raise TimeoutError
                 self.runs.apply(event)
                 offset = end
+        self.runs.summarise()
         self.runs.close()
 
     def _await_end(self) -> None:

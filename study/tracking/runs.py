@@ -1,5 +1,7 @@
-"""One W&B run for each trial, made from the ledger's events."""
+"""One W&B run for each trial, made from the ledger's events, and one for the study."""
 
+import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +12,7 @@ import wandb
 
 from edgenoise.study.config.launch import Wandb
 from edgenoise.study.results.events import Event
+from edgenoise.study.tracking.overview import OVERVIEW_FILE, Overview, public
 
 TIMEOUT_SECONDS = 8
 FINISHING_AT_ONCE = 16  # online, most of a run's time is spent waiting for the server
@@ -41,13 +44,16 @@ class Runs:
         self._logged: dict[int, int] = {}  # the last iteration of each live run
         self._finishing = ThreadPoolExecutor(FINISHING_AT_ONCE)
         self._launch: Event = {}
+        self._trials: set[int] = set()
 
     def apply(self, event: Event) -> None:
         match event["event"]:
             case "launched":
                 self._launch = event
-            case "started" if self._id(event) not in self._published:
-                self._start(event)
+            case "started":
+                self._trials.add(event["trial"])
+                if self._id(event["trial"]) not in self._published:
+                    self._start(event)
             case "evaluated" if event["trial"] in self._live:
                 self._log(event)
             case "finished" if event["trial"] in self._live:
@@ -59,39 +65,60 @@ class Runs:
             self._finishing.submit(run.finish, exit_code=255)
         self._finishing.shutdown()
 
-    def _id(self, event: Event) -> str:
-        return f"{self._launch['study_id']}-{event['trial']}"
+    def summarise(self) -> None:
+        """One more run for the whole study, whenever it has grown."""
+        path = self._folder / "wandb" / OVERVIEW_FILE
+        name = f"summary-{len(self._trials)}{'-with-model' * self._settings.upload}"
+        if not path.exists() or self._id(name) in self._published:
+            return
+        overview = Overview(*json.loads(path.read_bytes()))
+        run = self._open(name, "summary", "summary", overview.config)
+        panels: dict[str, Any] = {"leaderboard": wandb.Table(overview.columns, overview.rows)}
+        for number, (title, image) in enumerate(overview.charts, 1):
+            key = f"{number:02} {re.sub(r'[^A-Za-z0-9]+', ' ', title)[:80]}"
+            panels[key] = wandb.Html(f'<img width="100%" src="{image}">', data_is_not_path=True)
+        run.log(panels)
+        run.summary.update(overview.figures)
+        if self._settings.upload and (model := self._folder / "model").is_dir():
+            run.log_artifact(str(model), f"model-{self._launch['study_id']}", "model")
+        self._finishing.submit(self._end, run, 0)
+
+    def _id(self, name: int | str) -> str:
+        return f"{self._launch['study_id']}-{name}"
 
     def _start(self, event: Event) -> None:
-        run = self._open(event)
+        trial, phase = event["trial"], event["phase"]
+        labels = {name: event[name] for name in ("trial", "cell", "phase", "control", "goal")}
+        config = labels | self._launch["cells"][event["cell"]]["axes"] | event["config"]
+        run = self._live[trial] = self._open(trial, f"{phase}-{trial}", phase, public(config))
         run.define_metric("*", step_metric="iteration")
-        self._live[event["trial"]] = run
-        self._logged[event["trial"]] = run.step - 1
-        self.project_url = run.project_url if self.online else self.project_url
+        run.define_metric("score", step_metric="iteration", summary=event["goal"])
+        self._logged[trial] = run.step - 1
 
-    def _open(self, event: Event) -> Any:
-        for partial in (self._folder / "wandb").glob(f"*run-*-{self._id(event)}"):
+    def _open(self, key: int | str, name: str, kind: str, config: dict[str, Any]) -> Any:
+        for partial in (self._folder / "wandb").glob(f"*run-*-{self._id(key)}"):
             shutil.rmtree(partial)  # offline, a second folder would be uploaded as well
-        labels = {name: event[name] for name in ("trial", "cell", "phase", "control")}
-        return wandb.init(
+        run = wandb.init(
             project=self._settings.project,
             entity=self._settings.entity,
-            id=self._id(event),
-            name=f"{event['phase']}-{event['trial']}",
+            id=self._id(key),
+            name=name,
             group=f"{self._launch['name']}-{self._launch['study_id']}",
-            job_type=event["phase"],
-            config=labels | public_settings(event["config"]),
+            job_type=kind,
+            config=config,
             dir=self._folder,
             mode="online" if self.online else "offline",
             resume="allow" if self.online else None,
             reinit="create_new",
             settings=wandb.Settings(**LEAN),
         )
+        self.project_url = run.project_url if self.online else self.project_url
+        return run
 
     def _log(self, event: Event) -> None:
         if event["iteration"] > self._logged[event["trial"]]:  # a resumed trial repeats some
             self._logged[event["trial"]] = event["iteration"]
-            means = _means(event["rows"]) | {"iteration": event["iteration"]}
+            means = _means(event["rows"]) | {name: event[name] for name in ("iteration", "score")}
             self._live[event["trial"]].log(means, step=event["iteration"], commit=True)
 
     def _finish(self, event: Event) -> None:
@@ -109,14 +136,6 @@ class Runs:
             self.has_timed_out = True
         with self._marks.open("a") as marks:
             marks.write(f"{identity}\n")
-
-
-def public_settings(config: dict[str, Any]) -> dict[str, Any]:
-    """Of a user's files, only the names leave the machine."""
-    return {
-        key: Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-        for key, value in config.items()
-    }
 
 
 def _means(rows: list[dict[str, float]]) -> dict[str, float]:

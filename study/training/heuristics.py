@@ -14,20 +14,24 @@ def heuristic_scores(
     """Scores for `pairs` (2, m), from the training graph and the features alone."""
     scores = neighbour_scores(graph, pairs)
     if features is not None:
-        precise = features.astype(np.float64)
-        norms = np.sqrt(precise.multiply(precise).sum(1))
-        dots = np.concatenate([precise[a].multiply(precise[b]).sum(1) for a, b in _chunks(pairs)])
-        scores["feature_cosine"] = dots / np.maximum(norms[pairs].prod(0), np.finfo(float).tiny)
+        scores["feature_cosine"] = cosines(features, pairs)
     # Equal sums taken in another order differ in their last bits, and must still tie.
     return {name: values.astype(np.float32) for name, values in scores.items()}
 
 
+def cosines(features: csr_array, pairs: Array) -> Array:
+    precise = features.astype(np.float64)
+    norms = np.sqrt(precise.multiply(precise).sum(1))
+    dots = np.concatenate([precise[a].multiply(precise[b]).sum(1) for a, b in chunks(pairs)])
+    return np.asarray(dots / np.maximum(norms[pairs].prod(0), np.finfo(float).tiny))
+
+
 def neighbour_scores(graph: csr_array, pairs: Array) -> dict[str, Array]:
-    parts = [_shared_neighbours(graph, chunk) for chunk in _chunks(pairs)]
+    parts = [_shared_neighbours(graph, chunk) for chunk in chunks(pairs)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _chunks(pairs: Array) -> list[Array]:
+def chunks(pairs: Array) -> list[Array]:
     return np.array_split(pairs, -(-pairs.shape[1] // PAIRS_AT_ONCE), axis=1)
 
 

@@ -1,54 +1,94 @@
 """From a configuration to its link model."""
 
-import numpy as np
-from scipy.sparse import csr_array, eye_array
+import inspect
+from collections.abc import Callable, Mapping
+
+from torch import nn
 
 from edgenoise.models.autoencoders import AdversarialAutoencoder, Autoencoder, Discriminator
+from edgenoise.models.decoders import InnerProduct, MlpDecoder
 from edgenoise.models.encoders import Encoder, GcnEncoder
 from edgenoise.models.gnae import NormalisedEncoder
+from edgenoise.models.module_encoder import ModuleEncoder
 from edgenoise.noise.draws import Draws
-from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, Gnae, LinkConfig
+from edgenoise.study.config.encoders import BUILT_IN, convolution_of, is_own
+from edgenoise.study.config.keys import unknown_name
+from edgenoise.study.config.links import ArvgeConfig, Gcn, Gnae, LinkConfig, LinkModel
 from edgenoise.study.data.dataset import Dataset
 
+OwnEncoders = Mapping[str, Callable[..., nn.Module]]  # by the name that `model.encoder` holds
 
-def input_features(dataset: Dataset, *, tfidf: bool) -> csr_array:
-    """Without features each node is its own feature, so the first layer is an embedding table."""
-    if dataset.features is None:
-        return eye_array(dataset.nodes, dtype=np.float32, format="csr")
-    if not tfidf:
-        return dataset.features
-    weighted = dataset.features.copy()
-    holders = np.bincount(weighted.indices, minlength=weighted.shape[1])
-    weighted.data *= (1 + np.log((1 + dataset.nodes) / (1 + holders)))[weighted.indices]
-    lengths = np.sqrt(weighted.multiply(weighted).sum(1))
-    weighted.data /= np.repeat(lengths, np.diff(weighted.indptr))
-    return weighted
+# What a user's encoder is given if it has an argument of that name. The names are PyG's.
+OPTIONAL_ARGUMENTS = {"hidden_channels": "hidden", "num_layers": "layers", "dropout": "dropout"}
 
 
-def build_encoder(config: LinkConfig, features: int, draws: Draws) -> Encoder:
-    model = config.model
-    if isinstance(model, Gnae):
-        settings = model.model_dump(include={"hops", "scale", "dropout"})
-        return NormalisedEncoder(features, model.latent, draws, **settings)
-    return GcnEncoder(
-        [features, *model.widths],
-        draws,
-        variational=model.name in ("vgae", "arvge"),
-        dropout=model.dropout,
-        hidden_noise=config.model.hidden_noise if isinstance(config, ArgeConfig) else 0.0,
-    )
-
-
-def build_autoencoder(config: LinkConfig, features: int, draws: Draws) -> Autoencoder:
-    encoder = build_encoder(config, features, draws.fork("encoder"))
+def build_autoencoder(
+    config: LinkConfig, dataset: Dataset, draws: Draws, own: OwnEncoders
+) -> Autoencoder:
+    encoder = build_encoder(config.model, dataset, draws.fork("encoder"), own)
+    decoder = build_decoder(config.model, draws.fork("decoder"))
     if not isinstance(config, ArvgeConfig):
-        return Autoencoder(encoder, config.train.lr, config.train.weight_decay)
+        return Autoencoder(encoder, decoder, config.train.lr, config.train.weight_decay)
     return AdversarialAutoencoder(
         encoder,
+        decoder,
         Discriminator(config.model.latent, draws.fork("discriminator")),
         lr=config.train.lr,
         weight_decay=config.train.weight_decay,
         reconstruction_steps=config.train.reconstruction_steps,
         discriminator_lr=config.train.discriminator_lr,
         generator_lr=config.train.generator_lr,
+    )
+
+
+def build_decoder(model: LinkModel, draws: Draws) -> InnerProduct:
+    return MlpDecoder(model.latent, draws) if model.decoder == "mlp" else InnerProduct()
+
+
+def build_encoder(model: LinkModel, dataset: Dataset, draws: Draws, own: OwnEncoders) -> Encoder:
+    inputs = dataset.nodes if dataset.features is None else dataset.features.shape[1]
+    if isinstance(model, Gnae):
+        settings = model.model_dump(include={"hops", "scale", "dropout"})
+        return NormalisedEncoder(inputs, model.latent, draws, **settings)
+    assert isinstance(model, Gcn)
+    if model.encoder == BUILT_IN:
+        return GcnEncoder(
+            [inputs, *model.widths],
+            draws,
+            variational=model.is_variational,
+            dropout=model.dropout,
+            hidden_noise=getattr(model, "hidden_noise", 0.0),
+        )
+    takes_features = is_own(model.encoder) and dataset.features is not None
+    return ModuleEncoder(
+        lambda width: build_module(model, width, own),
+        inputs,
+        draws,
+        projection=None if takes_features else model.hidden,
+        variational=model.is_variational,
+        dropout=0.0 if is_own(model.encoder) else model.dropout,
+    )
+
+
+def build_module(model: Gcn, inputs: int, own: OwnEncoders) -> nn.Module:
+    """For a variational model it gives μ and log σ side by side."""
+    outputs = model.latent * (1 + model.is_variational)
+    if is_own(model.encoder):
+        takes = inspect.signature(build := own[model.encoder]).parameters
+        given = {name: getattr(model, key) for name, key in OPTIONAL_ARGUMENTS.items()}
+        fixed = getattr(build, "keywords", {})  # a partial's own choices stand
+        optional = {k: v for k, v in given.items() if k in takes and k not in fixed}
+        return build(in_channels=inputs, out_channels=outputs, **optional)
+    from edgenoise.models.pyg_layers import CONVOLUTIONS, ConvolutionStack  # PyG takes seconds
+
+    name, options = convolution_of(model.encoder)
+    names = {known.lower(): known for known in CONVOLUTIONS}
+    if name.lower() not in names:
+        raise unknown_name("convolution", name, CONVOLUTIONS, " in model.encoder")
+    return ConvolutionStack(
+        names[name.lower()],
+        options,
+        [inputs, *model.widths[:-1], outputs],
+        dropout=model.dropout,
+        hidden_noise=getattr(model, "hidden_noise", 0.0),
     )

@@ -12,6 +12,7 @@ from torch import Tensor
 from edgenoise.models.autoencoders import Lesson
 from edgenoise.models.features import features_on
 from edgenoise.models.losses import AllPairs, PairSum, ReconstructionLoss, SampledPairs
+from edgenoise.models.module_encoder import ModuleEncoder
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
@@ -21,12 +22,14 @@ from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Array, Dataset, adjacency_of
 from edgenoise.study.data.splits import EdgeSplit, split_edges
+from edgenoise.study.training.blending import blended
 from edgenoise.study.training.heuristics import heuristic_scores
 from edgenoise.study.training.interface import Hardware, Outcomes
-from edgenoise.study.training.link_models import build_autoencoder, input_features
+from edgenoise.study.training.link_inputs import input_features
+from edgenoise.study.training.link_models import OwnEncoders, build_autoencoder
 from edgenoise.study.training.metrics import link_metrics, separation
+from edgenoise.study.training.pair_terms import Terms, term_kinds
 from edgenoise.study.training.stepping import Stepper
-from edgenoise.study.training.structure import blended, structural_terms
 
 FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
 
@@ -34,24 +37,22 @@ FIT_EDGES = 4096  # training edges that the adaptive schedule looks at
 class LinkTask:
     metrics = staticmethod(link_metrics)
 
-    def __init__(self, dataset: Dataset, *, holds_out: bool = True) -> None:
-        self._dataset, self._holds_out = dataset, holds_out
-        self._features = lru_cache(lambda tfidf: input_features(dataset, tfidf=tfidf))
+    def __init__(self, dataset: Dataset, own: OwnEncoders, *, holds_out: bool = True) -> None:
+        self._dataset, self._own, self._holds_out = dataset, own, holds_out
         self._split = lru_cache(maxsize=64)(lambda split, seed: split_edges(dataset, split, seed))
-        self._terms = lru_cache(maxsize=64)(self._find_terms)
+        self._terms = lru_cache(maxsize=128)(self._find_terms)
         self._baselines = lru_cache(maxsize=64)(self._score_heuristics)
 
     def trainer(
         self, config: LinkConfig, seeds: Sequence[int], hardware: Hardware
     ) -> "LinkTrainer":
         splits = [self._split(config.split, seed) for seed in seeds]
-        if not self._holds_out:
+        kinds = term_kinds(config.model)
+        if not self._holds_out:  # the terms' weights need held-out edges, so the winner's are kept
             everything = pack(*torch.tensor(self._dataset.edges))
-            splits = [split._replace(train=everything) for split in splits]
-        terms = [self._terms(config.split, seed) for seed in seeds if config.model.structure]
-        return LinkTrainer(
-            config, self._features(config.model.tfidf), splits, terms, seeds, hardware
-        )
+            splits, kinds = [split._replace(train=everything) for split in splits], ()
+        terms = [self._terms(kinds, config.split, seed) for seed in seeds if kinds]
+        return LinkTrainer(config, self._dataset, self._own, splits, terms, seeds, hardware)
 
     def baselines(self, config: LinkConfig, seed: int) -> dict[str, Array]:
         return self._baselines(config.split, seed)
@@ -59,12 +60,11 @@ class LinkTask:
     def _graph(self, split: EdgeSplit) -> csr_array:
         return adjacency_of(_ends(split.train), self._dataset.nodes)
 
-    def _find_terms(self, split: Split, seed: int) -> list[Array]:
+    def _find_terms(self, kinds: tuple[type[Terms], ...], split: Split, seed: int) -> list[Array]:
         parts = self._split(split, seed)
-        graph = self._graph(parts)
-        return [
-            structural_terms(graph, _ends(p)).reshape(2, -1, 3) for p in (parts.val, parts.test)
-        ]
+        pairs = torch.cat([parts.val, parts.test], 1)
+        each = [kind(self._graph(parts), self._dataset).at(_ends(pairs)) for kind in kinds]
+        return np.split(np.hstack(each).reshape(*pairs.shape, -1), [parts.val.size(1)], 1)
 
     def _score_heuristics(self, split: Split, seed: int) -> dict[str, Array]:
         parts = self._split(split, seed)
@@ -76,13 +76,14 @@ class LinkTrainer:
     def __init__(
         self,
         config: LinkConfig,
-        features: csr_array,
+        dataset: Dataset,
+        own: OwnEncoders,
         splits: Sequence[EdgeSplit],
         terms: Sequence[list[Array]],
         seeds: Sequence[int],
         hardware: Hardware,
     ) -> None:
-        self._nodes, device = features.shape[0], hardware.device
+        self._dataset, self._nodes, device = dataset, dataset.nodes, hardware.device
         self._config = config.for_graph(self._nodes)
         self._terms = terms  # each seed's, on validation and on test; empty unless they are used
         self._blend: dict[str, Array] = {}
@@ -92,13 +93,15 @@ class LinkTrainer:
         )
         self._noise = EdgeNoise(train, self._nodes, config.noise.kind)
         graph = Adjacency(train, self._nodes)
-        inputs = features_on(device, features, len(seeds))
+        inputs = features_on(device, input_features(dataset, tfidf=config.model.tfidf), len(seeds))
         self._clean = Lesson(inputs, graph, ReconstructionLoss(graph), self._pairs)
-        self.model = build_autoencoder(config, inputs.width, self._draws.fork("weights"))
+        self.model = build_autoencoder(config, dataset, self._draws.fork("weights"), own)
         self._all_pairs = _all_pairs(hardware, config.model.latent)
-        self._stepper = Stepper(self.step, self.model, len(seeds), device, captures=hardware.fused)
+        self._is_built_in = not isinstance(self.model.encoder, ModuleEncoder)
+        captures = hardware.fused and self._is_built_in
+        self._stepper = Stepper(self.step, self.model, len(seeds), device, captures=captures)
         # A captured step is sized for the schedule's highest rate, so that it is captured once.
-        highest = max(config.noise.limits or (0,)) if hardware.fused else 0
+        highest = max(config.noise.limits or (0,)) if captures else 0
         self._least_capacity = self._counts(np.array(highest))[1]
 
     def advance(self, first_iteration: int, rates: Array) -> None:
@@ -116,7 +119,7 @@ class LinkTrainer:
         lesson = self._lesson(draws, *self._counts(rates))
         losses = self.model.loss(lesson, draws.fork("model")).tolist()
         z = self.model.encoder.embed(self._clean.features, self._clean.graph)
-        val, test = _logits(z, self._val), _logits(z, self._test)
+        val, test = self._logits(z, self._val), self._logits(z, self._test)
         if not (self._terms and np.isfinite(val).all()):
             return list(map(Outcomes, losses, val, test))
         blends = [blended(v, t, *terms) for v, t, terms in zip(val, test, self._terms, strict=True)]
@@ -128,7 +131,7 @@ class LinkTrainer:
         z = self.model.encoder.embed(self._clean.features, self._clean.graph)
         edges = self._noise.clean
         sample = edges[:, None, :: -(-edges.size(1) // FIT_EDGES)]
-        scores = zip(_logits(z, sample), _logits(z, self._val), strict=True)
+        scores = zip(self._logits(z, sample), self._logits(z, self._val), strict=True)
         return [Fit(separation(seen[0], val[0]), separation(*val)) for seen, val in scores]
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -138,8 +141,17 @@ class LinkTrainer:
         self.model.load_state_dict(state)
 
     def export(self) -> dict[str, Array]:
-        arrays = {name: weight[0] for name, weight in self.model.encoder.state_dict().items()}
-        return {name: array.cpu().numpy().copy() for name, array in arrays.items()} | self._blend
+        tensors = self.model.encoder.state_dict() | self.model.decoder.state_dict()
+        if not self._is_built_in:  # so that predictions need neither its code nor one version of it
+            known = pack(*torch.tensor(self._dataset.edges)).to(self._val)
+            graph = Adjacency(known.expand(len(self._val), -1), self._nodes)
+            tensors["embedding"] = self.model.encoder.embed(self._clean.features, graph)
+        return {name: each[0].cpu().numpy().copy() for name, each in tensors.items()} | self._blend
+
+    def _logits(self, z: Tensor, pairs: Tensor) -> Array:
+        """Shaped like `pairs`. Ranking uses logits, because a float32 sigmoid ties all above 17."""
+        logits = self.model.decoder.forward(z, *unpack(pairs.flatten(1)))
+        return logits.view(pairs.shape).cpu().numpy()
 
     def _counts(self, rates: Array) -> tuple[Tensor, int]:
         """A refit has more edges than the study was checked for, and may lack room for noise."""
@@ -178,10 +190,3 @@ def _all_pairs(hardware: Hardware, width: int) -> PairSum:
 
 def _ends(pairs: Tensor) -> Array:
     return torch.stack(unpack(pairs.flatten())).numpy()
-
-
-def _logits(z: Tensor, pairs: Tensor) -> Array:
-    """(seeds, 2, pairs). Ranking uses logits, because a float32 sigmoid ties all above 17."""
-    seed = torch.arange(len(z), device=z.device)[:, None, None]
-    high, low = unpack(pairs)
-    return (z[seed, high] * z[seed, low]).sum(3).cpu().numpy()

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edgenoise.study.config.encoders import BUILT_IN, is_own
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import TrialConfig
@@ -33,10 +34,15 @@ def _of_links(config: LinkConfig, dataset: Dataset) -> Footprint:
     inputs, values = (nodes, nodes) if features is None else (features.shape[1], features.nnz)
     entries = 2 * dataset.edge_count + nodes
     weights = 4 * sum(a * b for a, b in zip([inputs, *widths], widths, strict=False))
+    encoder = getattr(config.model, "encoder", BUILT_IN)
+    densified = 4 * nodes * inputs * (is_own(encoder) and features is not None)
+    # An MLP decoder and PyG's layers hold a vector for each edge, and its gradient.
+    by_edge = widths[-1] * (config.model.decoder == "mlp") + sum(widths) * (encoder != BUILT_IN)
+    by_node = sum(widths) + widths[-1] * getattr(config.model, "hops", 1)
     return Footprint(
         shared=16 * (entries + values) + 100 * nodes,
-        held=3 * weights + 40 * (entries + values),
-        working=4 * weights + 128 * entries + 16 * nodes * (sum(widths) + widths[-1]),
+        held=3 * weights + 40 * (entries + values) + densified,
+        working=4 * weights + (128 + 24 * by_edge) * entries + 16 * nodes * by_node,
     )
 
 

@@ -1,19 +1,24 @@
 """The task that each model trains on. A task's module is imported only when it is used."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.training.interface import Task
 
 
-def task_for(config: TrialConfig, dataset: Dataset, *, holds_out: bool = True) -> Task:
+def task_for(
+    config: TrialConfig, dataset: Dataset, encoders: Mapping[str, Any], *, holds_out: bool = True
+) -> Task:
     if isinstance(config, CaeConfig):
         from edgenoise.study.training.signals import SignalTask
 
         return SignalTask(dataset)
     from edgenoise.study.training.links import LinkTask
 
-    return LinkTask(dataset, holds_out=holds_out)
+    return LinkTask(dataset, encoders, holds_out=holds_out)
 
 
 def facts(config: TrialConfig, dataset: Dataset) -> dict[str, object]:

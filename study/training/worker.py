@@ -1,10 +1,11 @@
 """Runs jobs one after another in one process, under Ray or without it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import torch
 
@@ -23,7 +24,14 @@ GPU_BATCH_SHARE = 0.5  # of the trial's share of the device
 
 
 class Worker:
-    def __init__(self, dataset_for: Callable[[str], Dataset], resources: Resources) -> None:
+    def __init__(
+        self,
+        dataset_for: Callable[[str], Dataset],
+        resources: Resources,
+        encoders: Mapping[str, Any],
+    ) -> None:
+        """`encoders` are the user's own, by name."""
+        self._encoders = encoders
         self._dataset_for, self._resources = lru_cache(maxsize=1)(dataset_for), resources
         self._device = device_for(resources)
         self._task: tuple[object, Task] | None = None
@@ -91,10 +99,8 @@ class Worker:
         """The last task is kept, with its splits and baselines. Cells come one after another."""
         key = (job.data, job.config.TASK, job.refit)
         if self._task is None or self._task[0] != key:
-            self._task = (
-                key,
-                task_for(job.config, self._dataset_for(job.data), holds_out=not job.refit),
-            )
+            dataset = self._dataset_for(job.data)
+            self._task = key, task_for(job.config, dataset, self._encoders, holds_out=not job.refit)
         return self._task[1]
 
     def _batch_bytes(self) -> int:

@@ -46,7 +46,7 @@ def copies(parameters):
 def trained(name, iterations, **settings):
     """A model's starting weights are read before the returned function trains it."""
     config = config_for(GRAPH, {"model.name": name} | settings)
-    model = build_autoencoder(config, X.size(1), Draws.seeded([1]))
+    model = build_autoencoder(config, GRAPH, Draws.seeded([1]), {})
     graph = Adjacency(packed(GRAPH.edges), 25)
     lesson = Lesson(DenseFeatures(X), graph, ReconstructionLoss(graph), lambda _: AllPairs())
     draws = [Draws.seeded([1]).at(iteration) for iteration in range(iterations)]

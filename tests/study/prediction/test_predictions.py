@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics.pairwise import cosine_similarity
 
 from edgenoise import study
 from edgenoise.study import InputError
@@ -84,6 +86,65 @@ def test_structural_terms_equal_networkxs_in_every_kind_of_prediction():
     np.testing.assert_allclose(
         study.predict(result, top=50).score, np.sort(expected)[:-101:-2], atol=1e-4
     )
+
+
+def with_every_term(decoder):
+    """The last four nodes have features and no edge."""
+    ids = [*NAMES, *"abcd"]
+    features = pd.DataFrame(np.random.default_rng(0).random((44, 30)) < 0.15).astype(int)
+    model = dict.fromkeys(("structure", "similarity", "isolation"), True) | {"decoder": decoder}
+    loops = pd.DataFrame({"source": ids, "target": ids})
+    data = {
+        "edges": pd.concat([EDGES, loops]),
+        "features": features.add_prefix("f").assign(id=ids),
+        "id": "id",
+    }
+    return study.train(SHORT, data=data, model=model, split={"val": 0.3})
+
+
+@pytest.mark.parametrize("decoder", ["dot", "mlp"])
+def test_every_decoder_and_term_scores_as_its_formula(decoder, monkeypatch, caplog):
+    monkeypatch.setattr(ranking, "BLOCK_VALUES", 44 * 7)
+    result = with_every_term(decoder)
+    saved, graph = (
+        np.load(result.path / "model/weights.npz"),
+        Dataset.load(result.path / "model/graph.npz"),
+    )
+    z, links = study.embed(result).iloc[:, 1:].to_numpy(), dense_adjacency(graph.edges, 44).numpy()
+    logits, degrees = z @ z.T, links.sum(0)
+    if decoder == "mlp":
+        hidden = 4 * (z[:, None] * z) @ saved["mlp.weights.0"] + saved["mlp.biases.0"]
+        logits += (hidden.clip(0) @ saved["mlp.weights.1"] + saved["mlp.biases.1"])[:, :, 0]
+    x = TfidfTransformer().fit_transform(graph.features).toarray()
+    smoothed = (links + np.eye(44)) / np.sqrt(np.outer(degrees + 1, degrees + 1)) @ x
+    terms = [
+        logits,
+        np.log1p(links @ links),
+        np.sqrt(links / degrees.clip(1) @ links),
+        np.add.outer(np.log1p(degrees), np.log1p(degrees)),
+        cosine_similarity(x),
+        cosine_similarity(smoothed),
+        np.add.outer(1 * (degrees == 0), degrees == 0),
+    ]
+    expected = pd.DataFrame(np.dstack(terms) @ saved["structure_weights"], graph.ids, graph.ids)
+    unlinked = expected.where(links + np.eye(44) == 0).stack().dropna()
+    for asked in ({"top": 30}, {"per_node": 3}, {"pairs": list(unlinked.index)}):
+        scores = study.predict(result, **asked).set_index(["source", "target"]).score
+        np.testing.assert_allclose(scores, unlinked[scores.index], atol=1e-4)
+    best = study.predict(result, top=30)
+    np.testing.assert_allclose(best.score, unlinked.nlargest(60).iloc[::2], atol=1e-4)
+    assert (best.attrs["shortlist"], caplog.text) == (None, "")
+
+
+def test_a_shortlist_is_announced_and_its_scores_are_whole(monkeypatch, caplog):
+    result = with_every_term("mlp")
+    monkeypatch.setattr(ranking, "MLP_PAIRS", 0)
+    monkeypatch.setattr(ranking, "LEAST_SHORTLIST", 1)
+    table = study.predict(result, per_node=3)
+    assert (table.attrs["shortlist"], len(table)) == (12, 44 * 3)
+    assert "ranks a shortlist" in caplog.text
+    again = study.predict(result, pairs=table[["source", "target"]])
+    np.testing.assert_allclose(table.score, again.score, atol=1e-4)
 
 
 def test_an_unknown_node_is_named(links):

@@ -73,7 +73,7 @@ def test_a_step_stays_on_its_device_reads_nothing_back_and_keeps_its_shapes(data
     # The meta device lacks Adam's kernel for a learning rate that is a tensor.
     config = config_for(dataset, settings | {"train.lr_decay": False})
     device = torch.device("meta" if config.TASK == "links" else "cpu")
-    trainer = task_for(config, dataset).trainer(config, [1, 2], Hardware(device, fused=True))
+    trainer = task_for(config, dataset, {}).trainer(config, [1, 2], Hardware(device, fused=True))
     if config.TASK == "signals":
         moved_to_meta(trainer, {})
     lowest, highest = config.noise.limits

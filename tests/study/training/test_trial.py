@@ -9,10 +9,10 @@ from edgenoise.study.config.trial import Training
 from edgenoise.study.data.dataset import Dataset, numbered
 from edgenoise.study.data.held_out import TEST, VAL
 from edgenoise.study.training import worker
+from edgenoise.study.training.blending import blended
 from edgenoise.study.training.groups import SeedGroups
 from edgenoise.study.training.metrics import link_metrics
 from edgenoise.study.training.selection import Selection
-from edgenoise.study.training.structure import blended
 from support import random_edges, reports_of, rows_of, small_graph, small_signals
 
 GRAPH, SIGNALS = small_graph(), small_signals()

@@ -1,0 +1,99 @@
+"""Any module with PyG's `forward(x, edge_index)` as an encoder."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from edgenoise.models.encoders import Encoder, glorot
+from edgenoise.models.features import Features
+from edgenoise.models.sparse import Adjacency
+from edgenoise.noise.draws import Draws
+from edgenoise.noise.pairs import EMPTY, unpack
+
+
+class ModuleEncoder(Encoder):
+    """Holds every seed's weights along a leading axis, and lends them to the module in turn.
+
+    The module draws from PyTorch's global generator, which is seeded from `draws` for each call.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[int], nn.Module],
+        inputs: int,
+        draws: Draws,
+        *,
+        projection: int | None,
+        variational: bool,
+        dropout: float,
+    ) -> None:
+        """`build` takes the width of x: that of the features, or of their learned `projection`."""
+        super().__init__()
+        self.variational, self._dropout = variational, dropout
+        self.projection = nn.Parameter(glorot(draws, inputs, projection)) if projection else None
+        modules = [_built(build, projection or inputs, seed) for seed in _seeds(draws)]
+        self._module = (modules[0].to(draws.keys.device),)  # a tuple keeps it out of our state
+        self._names = list(_tensors(modules[0]))
+        self.module = nn.Module()
+        for name, *each in zip(self._names, *(_tensors(m).values() for m in modules), strict=True):
+            stacked = torch.stack([tensor.detach().to(draws.keys.device) for tensor in each])
+            if each[0].requires_grad:
+                self.module.register_parameter(_flat(name), nn.Parameter(stacked))
+            else:
+                self.module.register_buffer(_flat(name), stacked)
+
+    def outputs(self, features: Features, graph: Adjacency, draws: Draws | None) -> Tensor:
+        (module,) = self._module
+        module.train(draws is not None)
+        if self.projection is None:
+            inputs = [features.dense()] * len(graph.edges)
+        else:
+            inputs = list(features.project(self.projection, self._dropout, draws))
+        seeds = [0] * len(inputs) if draws is None else _seeds(draws)
+        outputs = []
+        for index, (x, edges, seed) in enumerate(zip(inputs, graph.edges, seeds, strict=True)):
+            own = {name: getattr(self.module, _flat(name))[index] for name in self._names}
+            if not torch.is_grad_enabled():  # looking at the loss must not move running statistics
+                own = {name: tensor.clone() for name, tensor in own.items()}
+            ends = torch.stack(unpack(edges[edges != EMPTY]))
+            with _seeded(seed, x.device):
+                outputs.append(
+                    functional_call(module, own, (x, torch.cat([ends, ends.flip(0)], 1)))
+                )
+        return torch.stack(outputs)
+
+
+def _built(build: Callable[[int], nn.Module], inputs: int, seed: int) -> nn.Module:
+    with _seeded(seed, torch.device("cpu")):
+        module = build(inputs)
+        for layer in module.modules():
+            if getattr(layer, "cached", False):  # it would keep the first noisy graph for ever
+                vars(layer)["cached"] = False
+        if any(map(nn.parameter.is_lazy, module.parameters())):
+            module.eval()(torch.zeros(2, inputs), torch.tensor([[0, 1], [1, 0]]))
+    return module
+
+
+def _tensors(module: nn.Module) -> dict[str, Tensor]:
+    return dict(module.named_parameters()) | dict(module.named_buffers())
+
+
+def _flat(name: str) -> str:
+    return name.replace(".", ":")
+
+
+def _seeds(draws: Draws) -> list[int]:
+    return draws.fork("module").below(1 << 62, 1)[:, 0].tolist()
+
+
+@contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """The global generators are the user's too, and are put back."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        yield

@@ -1,0 +1,77 @@
+"""Compared noise rates, analysed as the noise paper does, and against early stopping."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from edgenoise.study.config.keys import Settings
+from edgenoise.study.results.summary import Summary
+
+RATE = "noise.rate"
+PAPER_ITERATIONS = (200, 500, 1000, 2000, 5000)
+
+
+@dataclass(frozen=True)
+class RateSweep:
+    """The cells that differ in their rate alone. Tables have a row a seed, and a column a rate."""
+
+    axes: Settings  # those that the cells share
+    metric: str  # the deciding one
+    goal: str
+    history: pd.DataFrame  # with a `rate` column
+
+    @property
+    def metrics(self) -> list[str]:
+        return ["auc", "ap"] if self.metric in ("auc", "ap") else [self.metric]
+
+    @cached_property
+    def iterations(self) -> list[int]:
+        """The paper's and the last, where no seed of any rate had stopped before."""
+        rows = self.history.iteration.value_counts()
+        whole = sorted(rows.index[rows == self.history.groupby(["rate", "seed"]).ngroups])
+        return [at for at in whole if at in (*PAPER_ITERATIONS, whole[-1])]
+
+    def at(self, iteration: int, column: str) -> pd.DataFrame:
+        return _by_rate(self.history[self.history.iteration == iteration], column)
+
+    def stopped_early(self, column: str) -> pd.DataFrame:
+        """At each seed's best evaluation on validation."""
+        scores = self.history.groupby(["rate", "seed"])[f"val_{self.metric}"]
+        return _by_rate(self.history.loc[scores.agg(f"idx{self.goal}")], column)
+
+    def best_rate(self, table: pd.DataFrame) -> Any:
+        return table.mean().agg(f"idx{self.goal}")
+
+
+def rate_sweeps(summary: Summary, history: pd.DataFrame) -> list[RateSweep]:
+    groups: dict[str, list[Summary]] = defaultdict(list)
+    for cell in summary.get("cells", ()):
+        if RATE in cell["axes"] and cell["config"] and "control" not in cell and not cell["params"]:
+            groups[repr(_shared(cell))].append(cell)
+    by_trial = history.groupby("trial")
+    return [
+        RateSweep(
+            _shared(cells[0]),
+            cells[0]["metric"],
+            cells[0]["goal"],
+            pd.concat(by_trial.get_group(c["trial"]).assign(rate=_rate(c)) for c in cells),
+        )
+        for cells in groups.values()
+        if len(cells) > 1 and None not in map(_rate, cells)
+    ]
+
+
+def _shared(cell: Summary) -> Settings:
+    return {key: value for key, value in cell["axes"].items() if key != RATE}
+
+
+def _rate(cell: Summary) -> Any:
+    """None under a schedule that reads no rate."""
+    return cell["config"]["noise"].get("rate")
+
+
+def _by_rate(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    return rows.pivot(index="seed", columns="rate", values=column)

@@ -1,0 +1,21 @@
+"""What a study's summary run holds. The study writes it to a file, for the publisher to read."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+OVERVIEW_FILE = "overview.json"
+
+
+class Overview(NamedTuple):
+    config: dict[str, Any]  # the winner's, or each cell's winner's under its number
+    figures: dict[str, float]
+    columns: list[str | int]  # of the leaderboard
+    rows: list[Any]
+    charts: list[tuple[str, str]]  # each one's title, and its image as a data URL
+
+
+def public(value: Any) -> Any:
+    """Of a user's files, only the names leave the machine."""
+    if isinstance(value, dict):
+        return {key: public(item) for key, item in value.items()}
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
