@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +23,29 @@ def glorot(draws: Draws, inputs: int, outputs: int) -> Tensor:
     return draws.uniform(inputs, outputs) * math.sqrt(6 / (inputs + outputs))
 
 
+class _Sample(torch.autograd.Function):
+    """z = μ + σ · noise, and the mean over nodes of the KL divergence from N(0, I), divided by n.
+
+    The gradients in closed form take a third of the passes that autograd would make.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, heads: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_deviation = heads.unflatten(2, (2, -1)).movedim(2, 0).contiguous()
+        deviation = log_deviation.exp()
+        spread, excess = noise * deviation, deviation.square_().sub_(1)
+        ctx.parts = mean, spread, excess
+        doubled = excess.addcmul(mean, mean).sub_(log_deviation, alpha=2)
+        return mean + spread, doubled.sum((1, 2)) / (2 * heads.size(1) ** 2)
+
+    @staticmethod
+    def backward(ctx: Any, at_z: Tensor, at_divergence: Tensor) -> tuple[Tensor, None]:
+        mean, spread, excess = ctx.parts
+        weight = at_divergence[:, None, None] / mean.size(1) ** 2
+        heads = at_z.addcmul(mean, weight), (at_z * spread).addcmul_(excess, weight)
+        return torch.cat(heads, 2), None
+
+
 class Encoder(nn.Module, ABC):
     variational = False
 
@@ -35,11 +58,8 @@ class Encoder(nn.Module, ABC):
         output = self.outputs(features, graph, draws)
         if not self.variational:
             return Encoding(output)
-        mean, log_deviation = (head.contiguous() for head in output.chunk(2, 2))
-        deviation = log_deviation.exp()
-        z = mean + deviation * draws.fork("z").normal(*mean.shape[1:])
-        divergence = (mean.square() + deviation.square() - 1) / 2 - log_deviation
-        return Encoding(z, divergence.sum((1, 2)) / graph.nodes**2)
+        noise = draws.fork("z").normal(graph.nodes, output.size(2) // 2)
+        return Encoding(*_Sample.apply(output, noise))  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def embed(self, features: Features, graph: Adjacency) -> Tensor:

@@ -111,12 +111,14 @@ class ReconstructionLoss:
         return self._total(on_ones, copies, F.softplus(on_drawn).sum(1) * pairs.pairs_per_draw)
 
     def _total(self, logits: Tensor, copies: Tensor, over_all_pairs: Tensor) -> Tensor:
-        on_ones = self._one_weight * F.softplus(-logits) - self._zero_weight * F.softplus(logits)
-        return (on_ones * copies).sum(1) + self._zero_weight[:, 0] * over_all_pairs
+        # Autograd cannot keep a tensor that was made in inference mode, so it gets copies.
+        one, zero = self._one_weight.clone(), self._zero_weight.clone()
+        on_ones = one * F.softplus(-logits) - zero * F.softplus(logits)
+        return (on_ones * copies).sum(1) + zero[:, 0] * over_all_pairs
 
+    @torch.inference_mode()
     def gradient(self, z: Tensor, pairs: PairSum) -> Tensor:
         """The gradient of each seed's loss, shaped like z."""
-        z = z.detach()
         slopes = self._ones.inner_products(z).sigmoid_()
         slopes.mul_(self._one_weight - self._zero_weight).sub_(self._one_weight)
         on_ones = self._ones.with_values(slopes.mul_(self._ones.values).mul_(2)) @ z

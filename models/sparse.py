@@ -1,12 +1,11 @@
 """Sparse matrices for several seeds at once, held as one block-diagonal CSR matrix."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import torch
-import torch.nn.functional as F
 from scipy.sparse import csr_array
 from torch import Tensor
 
@@ -29,12 +28,13 @@ class SparseBlocks:
     def of(cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Self:
         """From (seeds, entries) values and their places within a block, ordered by row."""
         seeds, (height, width) = len(values), shape
-        block = torch.arange(seeds, device=values.device)[:, None]
-        rows = rows.add(block, alpha=height).view(-1)
-        columns = columns.add(block, alpha=width).view(-1)
-        offsets = rows.new_zeros(seeds * height + 1)
-        offsets[1:].scatter_add_(0, rows, rows.new_ones(1).expand_as(rows))
-        return cls(rows, columns, offsets.cumsum_(0), values)
+        if seeds > 1:
+            block = torch.arange(seeds, device=values.device)[:, None]
+            rows, columns = rows.add(block, alpha=height), columns.add(block, alpha=width)
+        rows, columns = rows.reshape(-1), columns.reshape(-1)
+        return cls(
+            rows, columns, torch._convert_indices_from_coo_to_csr(rows, seeds * height), values
+        )
 
     @classmethod
     def repeating(cls, matrix: csr_array, seeds: int, like: Tensor) -> Self:
@@ -46,17 +46,17 @@ class SparseBlocks:
         return cls.of(rows, columns, like.new_tensor(entries.data).repeat(seeds, 1), matrix.shape)
 
     def with_values(self, values: Tensor) -> Self:
-        return replace(self, values=values)
+        return type(self)(self.rows, self.columns, self.offsets, values)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """(seeds, width, k) to (seeds, height, k). For gradients, use `multiply`."""
         # An embedding bag is a CSR product that takes half the time of torch.sparse's on the CPU,
         # allows repeated entries, and has static shapes on a GPU.
-        product = F.embedding_bag(
+        rows = dense.detach().reshape(-1, dense.size(2)).contiguous()
+        product, *_ = torch.embedding_bag(
+            rows,
             self.columns,
-            dense.detach().reshape(-1, dense.size(2)).contiguous(),
             self.offsets,
-            mode="sum",
             per_sample_weights=self.values.reshape(-1),
             include_last_offset=True,
         )
@@ -111,6 +111,7 @@ class Adjacency:
         return multiply(self._normalised, self._normalised, features)
 
     @cached_property
+    @torch.inference_mode()
     def _normalised(self) -> SparseBlocks:
         ones = self.ones
         degrees = ones.values.new_zeros(len(ones.values) * self.nodes)

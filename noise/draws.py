@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from torch import Tensor
 
 _WORD = 1 << 64
 _INCREMENT = 0x9E3779B97F4A7C15 - _WORD
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9 - _WORD), (27, 0x94D049BB133111EB - _WORD))
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9 - _WORD), (27, 0x94D049BB133111EB - _WORD), (31, None))
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,14 @@ class Draws:
         return Draws(self.keys, f"{self.stream}/{name}")
 
     def at(self, iteration: int | Tensor) -> "Draws":
-        """This stream in one iteration. A tensor keeps the counter on the device."""
-        return Draws(_mix(self.keys + iteration), self.stream)
+        """This stream in one iteration. A tensor keeps the counter on the device.
+
+        With (iterations, 1, 1), the result has a row for each iteration and seed, in that order.
+        """
+        return Draws(_mix(self.keys + iteration).view(-1, 1), self.stream)
+
+    def split(self, parts: int) -> list["Draws"]:
+        return [Draws(keys, self.stream) for keys in self.keys.chunk(parts)]
 
     def words(self, count: int) -> Tensor:
         """(seeds, count) uniform 64-bit patterns."""
@@ -76,7 +82,7 @@ class Draws:
         repeats = count * count / (population - count)  # bounds the expected number
         spare = math.ceil(repeats + 16 * math.sqrt(repeats) + 48)  # too few with odds below 1e-20
         values = self.below(population, count + spare)
-        ordered, origin = values.sort(stable=True)
+        ordered, origin = _sorted_stably(values, population)
         leads_run = ordered.diff(prepend=ordered[:, :1] - 1) != 0
         is_first = torch.empty_like(leads_run).scatter_(1, origin, leads_run)
         slots = torch.where(is_first, is_first.cumsum(1) - 1, count).clamp_(max=count)
@@ -90,6 +96,17 @@ def sort_rows(keys: Tensor) -> Tensor:
     return keys.sort().values
 
 
+def _sorted_stably(values: Tensor, bound: int) -> tuple[Tensor, Tensor]:
+    """Values below `bound`, sorted, and where each came from."""
+    bits = values.size(1).bit_length()
+    if bound.bit_length() + bits > 63:
+        return values.sort(stable=True)
+    keys = sort_rows(
+        torch.arange(values.size(1), device=values.device).add(values, alpha=1 << bits)
+    )
+    return keys >> bits, keys & ((1 << bits) - 1)
+
+
 @lru_cache(maxsize=4096)
 def _digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
@@ -97,11 +114,16 @@ def _digest(text: str) -> int:
 
 def _mix(words: Tensor) -> Tensor:
     """SplitMix64's finaliser, in place. Signed products wrap as unsigned ones do."""
+    values = _cheapest(words)
     for shift, factor in _ROUNDS:
-        _xor_shift(words, shift).mul_(factor)
-    return _xor_shift(words, 31)
+        shifted = values >> shift
+        shifted &= (1 << (64 - shift)) - 1  # undoes the sign extension
+        values ^= shifted
+        if factor:
+            values *= factor
+    return words
 
 
-def _xor_shift(words: Tensor, shift: int) -> Tensor:
-    # The mask undoes the sign extension of PyTorch's arithmetic shift.
-    return words.bitwise_xor_((words >> shift).bitwise_and_((1 << (64 - shift)) - 1))
+def _cheapest(tensor: Tensor) -> Any:
+    """The same memory. On the CPU a call to NumPy costs a third of one to PyTorch."""
+    return tensor.numpy() if tensor.is_cpu else tensor

@@ -1,6 +1,5 @@
 """Link prediction with a graph autoencoder under edge noise."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,14 +8,11 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from edgenoise.models.autoencoders import Lesson
 from edgenoise.models.features import features_on
-from edgenoise.models.losses import AllPairs, PairSum, ReconstructionLoss, SampledPairs
 from edgenoise.models.module_encoder import ModuleEncoder
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.adaptive import Fit
 from edgenoise.noise.draws import Draws
-from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack, unpack
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.trial import Split
@@ -25,6 +21,7 @@ from edgenoise.study.data.splits import EdgeSplit, split_edges
 from edgenoise.study.training.blending import blended
 from edgenoise.study.training.heuristics import heuristic_scores
 from edgenoise.study.training.interface import Hardware, Outcomes
+from edgenoise.study.training.lessons import Lessons
 from edgenoise.study.training.link_inputs import input_features
 from edgenoise.study.training.link_models import OwnEncoders, build_autoencoder
 from edgenoise.study.training.metrics import link_metrics, separation
@@ -84,41 +81,49 @@ class LinkTrainer:
         hardware: Hardware,
     ) -> None:
         self._dataset, self._nodes, device = dataset, dataset.nodes, hardware.device
-        self._config = config.for_graph(self._nodes)
         self._terms = terms  # each seed's, on validation and on test; empty unless they are used
         self._blend: dict[str, Array] = {}
         self._draws = Draws.seeded(seeds, device)
         train, self._val, self._test = (
             torch.stack(p).to(device) for p in zip(*splits, strict=True)
         )
-        self._noise = EdgeNoise(train, self._nodes, config.noise.kind)
-        graph = Adjacency(train, self._nodes)
-        inputs = features_on(device, input_features(dataset, tfidf=config.model.tfidf), len(seeds))
-        self._clean = Lesson(inputs, graph, ReconstructionLoss(graph), self._pairs)
+        features = input_features(dataset, tfidf=config.model.tfidf)
+        self._features = features_on(device, features, len(seeds))
+        self._graph = Adjacency(train, self._nodes)
+        config = config.for_graph(self._nodes)
+        self._lessons = Lessons(config, self._features, self._graph, hardware)
         self.model = build_autoencoder(config, dataset, self._draws.fork("weights"), own)
-        self._all_pairs = _all_pairs(hardware, config.model.latent)
         self._is_built_in = not isinstance(self.model.encoder, ModuleEncoder)
-        captures = hardware.fused and self._is_built_in
-        self._stepper = Stepper(self.step, self.model, len(seeds), device, captures=captures)
+        self._is_fused = hardware.fused and self._is_built_in
+        self._stepper = Stepper(self.step, self.model, len(seeds), device, captures=True)
         # A captured step is sized for the schedule's highest rate, so that it is captured once.
-        highest = max(config.noise.limits or (0,)) if captures else 0
-        self._least_capacity = self._counts(np.array(highest))[1]
+        highest = max(config.noise.limits or (0,))
+        self._least_capacity = self._lessons.counts(np.array(highest))[1]
 
     def advance(self, first_iteration: int, rates: Array) -> None:
-        counts, capacity = self._counts(rates)
-        self._stepper.run(first_iteration, counts, max(capacity, self._least_capacity))
+        counts, capacity = self._lessons.counts(rates)
+        if self._is_fused:
+            self._stepper.run(first_iteration, counts, max(capacity, self._least_capacity))
+            return
+        iterations = torch.arange(len(counts), device=counts.device).add_(first_iteration)
+        size = self._lessons.at_once
+        for some, their_counts in zip(iterations.split(size), counts.split(size), strict=True):
+            draws = self._draws.at(some[:, None, None])
+            lessons = self._lessons.several(draws, their_counts, capacity)
+            for lesson, own in zip(lessons, draws.split(len(some)), strict=True):
+                self.model.iterate(lesson, own.fork("model"))
 
     def step(self, iteration: Tensor, counts: Tensor, capacity: int) -> None:
         """One iteration. For a given capacity its shapes are static, and it stays on the device."""
         draws = self._draws.at(iteration)
-        self.model.iterate(self._lesson(draws, counts, capacity), draws.fork("model"))
+        self.model.iterate(self._lessons.noisy(draws, counts, capacity), draws.fork("model"))
 
     @torch.no_grad()
     def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
         draws = self._draws.at(iteration)
-        lesson = self._lesson(draws, *self._counts(rates))
+        lesson = self._lessons.noisy(draws, *self._lessons.counts(rates))
         losses = self.model.loss(lesson, draws.fork("model")).tolist()
-        z = self.model.encoder.embed(self._clean.features, self._clean.graph)
+        z = self.model.encoder.embed(self._features, self._graph)
         val, test = self._logits(z, self._val), self._logits(z, self._test)
         if not (self._terms and np.isfinite(val).all()):
             return list(map(Outcomes, losses, val, test))
@@ -128,8 +133,8 @@ class LinkTrainer:
 
     @torch.no_grad()
     def fit(self) -> list[Fit]:
-        z = self.model.encoder.embed(self._clean.features, self._clean.graph)
-        edges = self._noise.clean
+        z = self.model.encoder.embed(self._features, self._graph)
+        edges = self._graph.edges
         sample = edges[:, None, :: -(-edges.size(1) // FIT_EDGES)]
         scores = zip(self._logits(z, sample), self._logits(z, self._val), strict=True)
         return [Fit(separation(seen[0], val[0]), separation(*val)) for seen, val in scores]
@@ -145,47 +150,13 @@ class LinkTrainer:
         if not self._is_built_in:  # so that predictions need neither its code nor one version of it
             known = pack(*torch.tensor(self._dataset.edges)).to(self._val)
             graph = Adjacency(known.expand(len(self._val), -1), self._nodes)
-            tensors["embedding"] = self.model.encoder.embed(self._clean.features, graph)
+            tensors["embedding"] = self.model.encoder.embed(self._features, graph)
         return {name: each[0].cpu().numpy().copy() for name, each in tensors.items()} | self._blend
 
     def _logits(self, z: Tensor, pairs: Tensor) -> Array:
         """Shaped like `pairs`. Ranking uses logits, because a float32 sigmoid ties all above 17."""
         logits = self.model.decoder.forward(z, *unpack(pairs.flatten(1)))
         return logits.view(pairs.shape).cpu().numpy()
-
-    def _counts(self, rates: Array) -> tuple[Tensor, int]:
-        """A refit has more edges than the study was checked for, and may lack room for noise."""
-        edges = self._noise.clean
-        room = (math.comb(self._nodes, 2) - edges.size(1)) / edges.size(1)
-        return edge_counts(edges, rates if self._noise.kind == "drop" else rates.clip(max=room))
-
-    def _lesson(self, draws: Draws, counts: Tensor, capacity: int) -> Lesson:
-        if capacity == 0:
-            return self._clean
-        noisy = self._noise(draws.fork("noise"), counts, capacity)
-        graph = Adjacency(noisy.edges, self._nodes)
-        match self._config.noise.target:
-            case "noisy":
-                loss = ReconstructionLoss(graph)
-            case "clean":
-                loss = self._clean.loss
-            case "removed":
-                loss = ReconstructionLoss(Adjacency(noisy.removed, self._nodes))
-        return self._clean._replace(graph=graph, loss=loss)
-
-    def _pairs(self, draws: Draws) -> PairSum:
-        if self._config.train.loss == "dense":
-            return self._all_pairs
-        return SampledPairs(draws, self._nodes, count=self._noise.clean.size(1))
-
-
-def _all_pairs(hardware: Hardware, width: int) -> PairSum:
-    if hardware.fused and hardware.device.type == "cuda":
-        from edgenoise.models import kernels  # Triton comes only with PyTorch's CUDA builds
-
-        if width <= kernels.MAX_WIDTH:
-            return kernels.FusedAllPairs()
-    return AllPairs()
 
 
 def _ends(pairs: Tensor) -> Array:

@@ -159,7 +159,7 @@ def test_run_refits_on_all_edges_up_to_the_chosen_iteration(monkeypatch):
     seen, advance = [], LinkTrainer.advance
 
     def recording(self, first_iteration, rates):
-        seen.append((self._noise.clean.size(1), rates[:, 0].tolist()))
+        seen.append((self._graph.edges.size(1), rates[:, 0].tolist()))
         advance(self, first_iteration, rates)
 
     monkeypatch.setattr(LinkTrainer, "advance", recording)
