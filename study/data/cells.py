@@ -62,7 +62,9 @@ def off_by_one(names: list[str], nodes: list[str]) -> bool:
 
 def flattened(cells: pd.DataFrame) -> pd.Series:
     """Row after row, so that a wide table is handled in one call."""
-    return pd.Series(cells.to_numpy(object).ravel(), dtype=str)
+    columns = [pd.Series(dtype=str), *(column.astype(str) for _, column in cells.items())]
+    places = np.arange(cells.size).reshape(cells.shape, order="F").ravel()
+    return pd.concat(columns, ignore_index=True).take(places).reset_index(drop=True)
 
 
 def numbers_in(cells: pd.DataFrame, origin: str) -> Array:

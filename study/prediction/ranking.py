@@ -11,6 +11,7 @@ from edgenoise.study.prediction.scoring import Scorer
 BLOCK_VALUES = 1 << 22
 MLP_PAIRS = 25_000_000  # what an MLP scores in some seconds: all pairs of 5,000 nodes
 LEAST_SHORTLIST = 200
+GROUP_COLUMNS = 32
 
 Ranked = tuple[Tensor, Tensor, Tensor]  # sources, targets and scores
 
@@ -23,13 +24,13 @@ def shortlist_size(scorer: Scorer, per_node: int) -> int:
 
 
 def best_per_node(scorer: Scorer, count: int, shortlist: int) -> Ranked:
-    parts = []
+    # Filled in place: small results that outlive each block would fragment the heap.
+    shape = (len(scorer.z), min(count, len(scorer.z)))
+    best, targets = torch.empty(shape), torch.empty(shape, dtype=torch.int64)
     for rows, scores in _unlinked(scorer, shortlist, each_once=False):
-        best, targets = scores.topk(min(count, scores.size(1)))
-        sources = torch.arange(rows.start, rows.stop)[:, None].expand_as(targets)
-        parts.append([part[best > -torch.inf] for part in (sources, targets, best)])
-    sources, targets, best = map(torch.cat, zip(*parts, strict=True))
-    return sources, targets, best
+        best[rows], targets[rows] = _largest(scores, shape[1])
+    is_pair = best > -torch.inf
+    return is_pair.nonzero()[:, 0], targets[is_pair], best[is_pair]
 
 
 def best_overall(scorer: Scorer, count: int, shortlist: int) -> Ranked:
@@ -47,10 +48,25 @@ def best_overall(scorer: Scorer, count: int, shortlist: int) -> Ranked:
     return pairs // nodes, pairs % nodes, best
 
 
+def _largest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each row's `topk`. Only the groups of columns with the largest maxima can hold it."""
+    groups = scores.size(1) // GROUP_COLUMNS
+    if 2 * count > groups:
+        return scores.topk(count)
+    # A group takes every n-th column, so that its maximum is over whole vectors.
+    grouped = scores[:, : groups * GROUP_COLUMNS].unflatten(1, (GROUP_COLUMNS, groups))
+    chosen = grouped.amax(1).topk(count, sorted=False).indices
+    members = (chosen[:, None] + groups * torch.arange(GROUP_COLUMNS)[:, None]).flatten(1)
+    rest = torch.arange(groups * GROUP_COLUMNS, scores.size(1)).expand(len(scores), -1)
+    columns = torch.cat([members, rest], 1)
+    best, places = scores.gather(1, columns).topk(count)
+    return best, columns.gather(1, places)
+
+
 def _unlinked(scorer: Scorer, shortlist: int, *, each_once: bool) -> Iterator[tuple[slice, Tensor]]:
     """Known edges, the diagonal and the pairs that miss the shortlist score −∞."""
     nodes = len(scorer.z)
-    height = max(BLOCK_VALUES // nodes, 1)
+    height = max(BLOCK_VALUES // scorer.row_values, 1)
     for start in range(0, nodes, height):
         rows = slice(start, min(start + height, nodes))
         scores = scorer.block(rows)
@@ -61,6 +77,6 @@ def _unlinked(scorer: Scorer, shortlist: int, *, each_once: bool) -> Iterator[tu
             square = scores[:, rows]
             square.masked_fill_(torch.ones_like(square, dtype=torch.bool).tril_(), -torch.inf)
         if scorer.has_mlp:
-            best, columns = scores.topk(shortlist, sorted=False)
+            best, columns = _largest(scores, shortlist)
             scores.fill_(-torch.inf).scatter_(1, columns, best + scorer.mlp_part(rows, columns))
         yield rows, scores

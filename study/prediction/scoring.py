@@ -25,10 +25,15 @@ class Scorer:
     def __init__(self, saved: SavedModel, model: LinkModel) -> None:
         self.graph = adjacency_of(saved.graph.edges, saved.graph.nodes)
         self.z = _embedding(saved, model)
+        self._columns = self.z.T.contiguous()[None]
         self.has_mlp = model.decoder == "mlp"
         self._decoder = build_decoder(model, Draws.seeded([0])).requires_grad_(False)
         saved.load_into(self._decoder)
         self._terms = [kind(self.graph, saved.graph) for kind in term_kinds(model)]
+        # The longest row that `block` makes for a node: of scores, or of features.
+        self.row_values = max(
+            self.graph.shape[0], saved.graph.counts()["features"] * model.similarity
+        )
         self._weights = saved.arrays.get("structure_weights", np.ones(1))
 
     def pairs(self, sources: Tensor, targets: Tensor) -> Tensor:
@@ -40,7 +45,7 @@ class Scorer:
 
     def block(self, rows: slice) -> Tensor:
         """These nodes against all nodes, without the decoder's MLP."""
-        scores = product(self.z[None, rows] * self._weights[0], self.z.T[None])[0]
+        scores = product(self.z[None, rows] * self._weights[0], self._columns)[0]
         ends = np.cumsum([1, *(each.count for each in self._terms)])
         for each, weights in zip(self._terms, np.split(self._weights, ends)[1:], strict=False):
             each.add_to(scores.numpy(), rows, weights)

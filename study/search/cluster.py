@@ -3,11 +3,13 @@
 import logging
 import os
 import secrets
+import signal
 import site
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import current_thread, main_thread
 from unittest.mock import patch
 
 import ray
@@ -23,11 +25,14 @@ def connected(address: str | None) -> Iterator[bool]:
     if ray.is_initialized():
         yield False
         return
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
         if address is None:
             _start_private(stack)
         else:
             _join(address, stack)
+        if on_sigterm is not None and current_thread() is main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own prints a stack and exits
         yield address is None
 
 

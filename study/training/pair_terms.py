@@ -1,12 +1,15 @@
 """What a pair's score can take straight from the graph and the features, beside its logit."""
 
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array, diags_array, eye_array
+from torch import Tensor
 
-from edgenoise.models.features import is_dense
+from edgenoise.models.features import Features, features_on
+from edgenoise.models.sparse import SparseBlocks
 from edgenoise.study.config.links import LinkModel
 from edgenoise.study.data.dataset import Array, Dataset
 from edgenoise.study.training.heuristics import chunks, cosines, neighbour_scores
@@ -39,12 +42,16 @@ class Structure:
         return np.stack([*shared, np.log1p(self._degrees[pairs]).sum(0)], 1)
 
     def add_to(self, block: Array, rows: slice, weights: Array) -> None:
-        graph = self._graph
-        common = graph[rows] @ graph
-        allocated = graph[rows] @ diags_array(1 / self._degrees.clip(1)) @ graph
-        shared = (weights[0] * common.log1p() + weights[1] * allocated.sqrt()).tocoo()
+        graph, shares = self._graph, self._graph[rows]
+        common = shares @ graph
+        shares.data = shares.data / self._degrees[shares.indices].astype(np.float32)
+        allocated = shares @ graph
+        # On the values alone: a sparse matrix's own functions would first sort its entries.
+        common.data = np.float32(weights[0]) * np.log1p(common.data)
+        allocated.data = np.float32(weights[1]) * np.sqrt(allocated.data)
+        block += common.toarray()
+        block += allocated.toarray()
         sizes = (weights[2] * np.log1p(self._degrees)).astype(np.float32)
-        block[shared.coords] += shared.data
         block += sizes[rows, None]
         block += sizes
 
@@ -65,9 +72,15 @@ class Similarity:
         return np.stack([cosines(self._features, pairs), smoothed], 1)
 
     def add_to(self, block: Array, rows: slice, weights: Array) -> None:
-        for matrix, weight in zip(self._unit_rows, weights, strict=True):
-            products = np.float32(weight) * matrix[rows] @ matrix.T
-            block += products if isinstance(products, np.ndarray) else products.toarray()
+        # As Â · (X · …): each row then costs the entries of X and Â, not the far more of Â · X.
+        features, smoothing, scales = self._factors
+        own, around = self._features[rows], self._smoothing[rows] @ self._features
+        columns = (torch.from_numpy(x.toarray().T.copy())[None] for x in (own, unit_rows(around)))
+        near, far = (
+            features.project(each.mul_(weight), 0, None)
+            for each, weight in zip(columns, weights, strict=True)
+        )
+        torch.from_numpy(block).add_(near.addcmul_(smoothing @ far, scales)[0].T.contiguous())
 
     def _smoothed_cosines(self, pairs: Array) -> Array:
         """Smooths only these pairs' nodes: all of Â · X can be far larger than X."""
@@ -75,9 +88,14 @@ class Similarity:
         return cosines(self._smoothing[nodes] @ self._features, places)
 
     @cached_property
-    def _unit_rows(self) -> list[Any]:
-        both = map(unit_rows, (self._features, self._smoothing @ self._features))
-        return [matrix.toarray() if is_dense(matrix) else matrix for matrix in both]
+    def _factors(self) -> tuple[Features, SparseBlocks, Tensor]:
+        """X, whose rows have length 1, Â, and 1 over the length of each row of Â · X."""
+        nodes = np.arange(self._features.shape[0])[None]
+        parts = (self._smoothing[some[0]] @ self._features for some in chunks(nodes))
+        squares = np.concatenate([part.multiply(part).sum(1) for part in parts])
+        scales = torch.from_numpy(squares).clamp(min=1e-30).rsqrt()[:, None]
+        smoothing = SparseBlocks.repeating(self._smoothing, 1, like=scales)
+        return features_on("cpu", self._features, seeds=1), smoothing, scales
 
 
 class Isolation:

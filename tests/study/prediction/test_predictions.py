@@ -147,6 +147,15 @@ def test_a_shortlist_is_announced_and_its_scores_are_whole(monkeypatch, caplog):
     np.testing.assert_allclose(table.score, again.score, atol=1e-4)
 
 
+@pytest.mark.parametrize(("columns", "count"), [(700, 3), (1027, 16), (64, 1), (90, 90)])
+def test_the_quick_choice_of_the_largest_equals_sorting(columns, count):
+    scores = torch.randint(300, (50, columns), generator=torch.manual_seed(0)).float()
+    best, places = ranking._largest(scores, count)
+    assert torch.equal(best, scores.sort(descending=True).values[:, :count])
+    assert torch.equal(best, scores.gather(1, places))
+    assert {len(set(row)) for row in places.tolist()} == {count}
+
+
 def test_an_unknown_node_is_named(links):
     Path("pairs.csv").write_text("NA,007\n7,07\n")
     with pytest.raises(InputError, match="line 2: the graph has no node '07'"):
