@@ -7,14 +7,12 @@ from typing import Any
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from edgenoise.study.config.resolve import resolve
 from edgenoise.study.files import replace_file
 from edgenoise.study.plan import Plan
 from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder
 from edgenoise.study.results.ledger import Record, Status
 from edgenoise.study.search.cells import CellSearch
 from edgenoise.study.training.jobs import Job, Report
-from edgenoise.study.training.tasks import facts
 
 ATTEMPTS = 4  # a trial that loses this many workers without progress is what kills them
 
@@ -50,28 +48,16 @@ class Planner:
     def receive(self, trial: int, report: Report) -> bool:
         """Record a report, and say whether the job should go on."""
         record = self.ledger.trials[trial]
-        if record.status == "complete":
-            return self._receive_refit(record, report)
-        cell, should_stop = self._cells[record.cell], False
-        for evaluation in report.evaluations:
-            seconds = round(report.seconds / len(report.evaluations), 6)
-            self.ledger.append("evaluated", trial=trial, seconds=seconds, **evaluation)
-            should_stop = cell.should_stop(record)
-        if report.error:
-            self._finish(record, "failed", error=report.error, may_retry=not report.diverged)
-        elif report.conclusion:
-            self._complete(record, report)
-        elif should_stop:
-            self._finish(record, "pruned", selected=report.selected)
-        elif report.state:
-            self._folder.store_state(record, report.iteration, report.state)
-            self.ledger.append(
-                "saved", trial=trial, iteration=report.iteration, paused=report.paused
-            )
-            self._folder.discard_checkpoints(record.cell, cell.models_to_keep())
-            self._losses.pop(trial, None)
-        if report.ends_job or should_stop:
+        cell = self._cells[record.cell]
+        if record.status == "running":
+            self._record_training(cell, record, report)
+        else:
+            self._record_refit(record, report)
+        has_ended = record.status != "running"
+        if has_ended or report.paused:
             self._busy.remove(trial)
+        if has_ended and cell.is_finished():
+            self._open.remove(cell)
         for watcher in self.watchers:
             watcher()
         return trial in self._busy
@@ -96,30 +82,40 @@ class Planner:
                 copy.add_trials(study.get_trials(deepcopy=False))
             partial.replace(self._folder.path / OPTUNA_FILE)
 
-    def _receive_refit(self, winner: Record, report: Report) -> bool:
+    def _record_training(self, cell: CellSearch, record: Record, report: Report) -> None:
+        """A file goes to disk before the ledger names it."""
+        trial, should_stop = record.trial, False
+        for evaluation in report.evaluations:
+            seconds = round(report.seconds / len(report.evaluations), 6)
+            self.ledger.append("evaluated", trial=trial, seconds=seconds, **evaluation)
+            should_stop = cell.should_stop(record)
+        if report.error:
+            self._finish(record, "failed", error=report.error, may_retry=not report.diverged)
+        elif report.conclusion:
+            assert report.model is not None
+            replace_file(self._folder.model_path(record), report.model)
+            self._finish(record, "complete", selected=report.selected, **report.conclusion)
+        elif should_stop:
+            self._finish(record, "pruned", selected=report.selected)
+        elif report.state:
+            self._folder.store_state(record, report.iteration, report.state)
+            self.ledger.append(
+                "saved", trial=trial, iteration=report.iteration, paused=report.paused
+            )
+            self._losses.pop(trial, None)
+        else:
+            return
+        self._folder.discard_checkpoints(record.cell, cell.models_to_keep())
+
+    def _record_refit(self, winner: Record, report: Report) -> None:
+        """A refit has one evaluation, and so one report."""
         if report.model:
             replace_file(self._folder.refitted_model_path(winner), report.model)
         self.ledger.append("refitted", trial=winner.trial, outcome=report.error or "complete")
-        self._busy.remove(winner.trial)
-        self._open.remove(self._cells[winner.cell])
-        return False
-
-    def _complete(self, record: Record, report: Report) -> None:
-        assert report.model is not None
-        assert report.conclusion is not None
-        # The model goes to disk first, so that the ledger never names a winner that has none.
-        replace_file(self._folder.model_path(record), report.model)
-        dataset = self.plan.dataset(self.plan.study.cells[record.cell])
-        details = report.conclusion | {"facts": facts(resolve(record.config), dataset)}
-        self._finish(record, "complete", selected=report.selected, **details)
 
     def _finish(self, record: Record, status: Status, **details: Any) -> None:
         self.ledger.append("finished", trial=record.trial, status=status, **details)
-        cell = self._cells[record.cell]
-        cell.close(record)
-        self._folder.discard_checkpoints(record.cell, cell.models_to_keep())
-        if cell.is_finished():
-            self._open.remove(cell)
+        self._cells[record.cell].close(record)
 
 
 class _NoLock(optuna.storages.journal._file.BaseJournalFileLock):

@@ -32,7 +32,7 @@ class Report:
     selected: list[Row] = field(default_factory=list)  # each seed's choice so far
     state: bytes | None = None
     paused: bool = False
-    conclusion: dict[str, Any] | None = None  # once complete: baselines, jackknife and device
+    conclusion: dict[str, Any] | None = None  # once complete: baselines, jackknife, device, facts
     model: bytes | None = None  # once complete: the first seed's arrays and every seed's rates
     error: str | None = None
     diverged: bool = False  # the error would come again on any machine

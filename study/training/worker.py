@@ -15,7 +15,7 @@ from edgenoise.study.errors import InputError
 from edgenoise.study.training.interface import Hardware, Task
 from edgenoise.study.training.jobs import Job, Report
 from edgenoise.study.training.memory import footprint
-from edgenoise.study.training.tasks import task_for
+from edgenoise.study.training.tasks import facts, task_for
 from edgenoise.study.training.trial import DivergedError, Trial
 
 REPORT_SECONDS = 0.5  # a report costs a round trip, in which the worker idles
@@ -92,7 +92,8 @@ class Worker:
         if trial.is_complete:
             name = torch.cuda.get_device_name() if self._device.type == "cuda" else "cpu"
             figures = {} if job.refit else trial.conclusion(with_jackknife=job.final)
-            report.conclusion = figures | {"device": name}
+            about = facts(job.config, self._dataset_for(job.data))
+            report.conclusion = figures | {"device": name, "facts": about}
             report.model = trial.model()
 
     def _task_for(self, job: Job) -> Task:

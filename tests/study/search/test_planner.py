@@ -12,6 +12,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from edgenoise import study
 from edgenoise.study import InputError
 from edgenoise.study.results.ledger import Ledger
+from edgenoise.study.search.planner import Planner
 from edgenoise.study.training.interface import Outcomes
 from edgenoise.study.training.links import LinkTask, LinkTrainer
 from support import QUICK, RATES, assert_same_figures
@@ -111,6 +112,21 @@ def test_a_populations_winner_is_confirmed_on_its_evolved_schedule():
     rates = result.history.groupby(["trial", "iteration"]).noise_rate.mean()
     noisy = result.summary["noisy"]
     assert rates[noisy["trial"]].equals(rates[noisy["search_trial"]])
+
+
+def test_a_models_sizes_come_from_the_worker_that_built_it(monkeypatch):
+    receive, heard = Planner.receive, []
+
+    def listening(self, trial, report):
+        heard.extend([report.conclusion["facts"]] if report.conclusion else [])
+        return receive(self, trial, report)
+
+    monkeypatch.setattr(Planner, "receive", listening)
+    space = {"search.space.model.coarsening_factor": {"low": 0, "high": 0.6}, "noise.rate": 0}
+    short = {"train.iterations": 1, "seeds": 1, "search.trials": 2, "search.confirm": 0}
+    result = study.run(space | short, data="digits", resources={"concurrency": 1})
+    assert heard == [record.facts for record in result.folder.ledger.trials.values()]
+    assert heard[0]["level_sizes"][0] == 58
 
 
 def test_a_written_schedule_holds_each_rate_until_the_next():
