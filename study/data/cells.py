@@ -48,6 +48,19 @@ def whole_ids(ids: pd.Series) -> pd.Series:
     return whole
 
 
+def counts_rows(column: pd.Series) -> bool:
+    """Whether it reads 0, 1, 2, … or 1, 2, 3, …, for long enough to be no accident."""
+    if len(column) < 10 or column.iloc[:2].tolist() not in (["0", "1"], ["1", "2"]):
+        return False
+    return bool((column == (np.arange(len(column)) + int(column.iloc[0])).astype(str)).all())
+
+
+def numbered_like(nodes: list[str], count: int) -> list[str]:
+    """Names for rows or columns that have none: from 0, or from 1 if the nodes show that."""
+    first = 1 if "0" not in nodes and str(count) in nodes else 0
+    return [str(position + first) for position in range(count)]
+
+
 def off_by_one(names: list[str], nodes: list[str]) -> bool:
     """Whether names only count 0, 1, 2, … while the nodes count from 1, or the other way round."""
     counted = numbered(len(names) + 1)

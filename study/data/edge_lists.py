@@ -11,6 +11,7 @@ from edgenoise.study.data.cells import (
     below_header,
     check_row_lengths,
     column_named,
+    counts_rows,
     is_missing,
     is_number,
     is_saved_index,
@@ -184,13 +185,6 @@ def _which_ends(origin: str, doubt: str) -> InputError:
     return InputError(
         f"{origin}: {doubt}. Set data.source and data.target to the two ends' columns."
     )
-
-
-def counts_rows(column: pd.Series) -> bool:
-    """Whether it reads 0, 1, 2, … or 1, 2, 3, …, for long enough to be no accident."""
-    if len(column) < 10 or column.iloc[:2].tolist() not in (["0", "1"], ["1", "2"]):
-        return False
-    return bool((column == (np.arange(len(column)) + int(column.iloc[0])).astype(str)).all())
 
 
 def _without_marked_lines(cells: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from edgenoise.study.data.cells import (
     below_header,
     check_row_lengths,
     column_named,
+    counts_rows,
     flattened,
     is_missing,
     is_number,
@@ -21,7 +22,6 @@ from edgenoise.study.data.cells import (
     whole_ids,
 )
 from edgenoise.study.data.dataset import Array, counted_notes, numbered
-from edgenoise.study.data.edge_lists import counts_rows
 from edgenoise.study.data.node_features import ListedFeatures
 from edgenoise.study.data.tables import Table
 from edgenoise.study.errors import InputError

@@ -1,4 +1,4 @@
-"""Validation and test edges that the data fixes: given as files, or the latest by time."""
+"""How much is held out, and which edges the data fixes for it. Free of PyTorch."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from edgenoise.noise.rates import share_of
 from edgenoise.study.config.trial import Split
-from edgenoise.study.data.dataset import Array, Dataset, counted_notes, simple_edges
+from edgenoise.study.data.dataset import Array, Dataset, Signals, counted_notes, simple_edges
 from edgenoise.study.errors import InputError
 
 POOL, VAL, TEST = 0, 1, 2  # an edge's role; what is not fixed is drawn from the pool
@@ -55,3 +55,9 @@ def held_out_edges(dataset: Dataset, split: Split) -> tuple[int, int]:
     _, val, test = np.bincount(edge_roles(dataset, split), minlength=3).tolist()
     total = dataset.edge_count
     return val or share_of(total, split.val), test or share_of(total, split.test)
+
+
+def held_out_samples(signals: Signals, split: Split) -> tuple[int, int]:
+    """How many samples are for validation, and how many for the test."""
+    samples = len(signals.values) - signals.own_test
+    return share_of(samples, split.val), signals.own_test or share_of(samples, split.test)

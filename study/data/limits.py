@@ -7,9 +7,9 @@ import numpy as np
 from edgenoise.noise.rates import share_of
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.config.signals import CaeConfig, SampleSplit
-from edgenoise.study.config.trial import Split, TrialConfig
+from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.data.dataset import Dataset, Signals
-from edgenoise.study.data.held_out import TEST, held_out_edges
+from edgenoise.study.data.held_out import TEST, held_out_edges, held_out_samples
 from edgenoise.study.errors import InputError
 
 SPECTRAL_MAX_NODES = 5_000  # a basis then takes 100 MB, and seconds to compute
@@ -27,12 +27,6 @@ def check_feasible(config: TrialConfig, dataset: Dataset) -> None:
         _check_links(config, dataset)
     elif isinstance(config, CaeConfig):
         _check_signals(config, dataset)
-
-
-def held_out_samples(signals: Signals, split: Split) -> tuple[int, int]:
-    """How many samples are for validation, and how many for the test."""
-    samples = len(signals.values) - signals.own_test
-    return share_of(samples, split.val), signals.own_test or share_of(samples, split.test)
 
 
 def _check_signals(config: CaeConfig, dataset: Dataset) -> None:

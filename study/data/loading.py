@@ -23,7 +23,8 @@ from edgenoise.study.data.graphs import ListedGraph
 from edgenoise.study.data.held_out import with_held_out
 from edgenoise.study.data.named import NAMED
 from edgenoise.study.data.node_features import ListedFeatures, read_musae, with_features
-from edgenoise.study.data.signal_tables import read_signals, with_signals
+from edgenoise.study.data.node_signals import with_signals
+from edgenoise.study.data.signal_tables import read_signals
 from edgenoise.study.data.sources import chosen_part, suffix_of
 from edgenoise.study.data.tables import Table, read_table, with_index
 from edgenoise.study.errors import InputError

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from edgenoise.study.data.cells import numbered_like
 from edgenoise.study.data.dataset import Dataset, counted_notes, feature_matrix
 from edgenoise.study.data.delimited import read_text
 from edgenoise.study.errors import InputError
@@ -82,11 +83,8 @@ def with_features(graph: Dataset, features: ListedFeatures, origin: str) -> Data
 def _rows_of(graph: Dataset, ids: list[str] | None, count: int, origin: str) -> np.ndarray:
     """Each node's row, or −1."""
     if ids is None:
-        # Rows without ids are numbered from 0, or from 1 if the graph's numbers show that.
-        nodes = set(graph.ids)
-        first = 1 if "0" not in nodes and str(count) in nodes else 0
-        ids = [str(row + first) for row in range(count)]
-        if nodes <= set(ids[1:]) and not first:
+        nodes, ids = set(graph.ids), numbered_like(graph.ids, count)
+        if nodes <= set(ids[1:]) and ids[:1] == ["0"]:
             raise InputError(
                 f"{origin} has {count:,} rows without ids, and the graph does not show whether "
                 "they count from 0 or 1. Give each row its node's id."

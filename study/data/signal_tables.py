@@ -1,34 +1,26 @@
 """Readings on a graph's nodes: a row for each sample, and a column for each node."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from edgenoise.study.data.arrays import ARRAY_SUFFIXES, as_array, read_arrays
+from edgenoise.study.data.arrays import ARRAY_SUFFIXES, as_array, as_floats, read_arrays
 from edgenoise.study.data.cells import (
     below_header,
     check_row_lengths,
+    counts_rows,
     flattened,
     is_missing,
     is_number,
     is_saved_index,
     numbers_in,
-    off_by_one,
     whole_ids,
 )
-from edgenoise.study.data.dataset import (
-    Array,
-    Dataset,
-    Signals,
-    counted_notes,
-    numbered,
-    simple_edges,
-)
-from edgenoise.study.data.edge_lists import counts_rows
+from edgenoise.study.data.dataset import Array
+from edgenoise.study.data.node_signals import ListedSignals
 from edgenoise.study.data.sources import chosen_part, suffix_of
 from edgenoise.study.data.tables import Table, read_table, with_index
 from edgenoise.study.errors import InputError
@@ -39,13 +31,6 @@ _LABEL_NAME = re.compile(
     re.IGNORECASE,
 )
 _SUMMARY = r"(?i)((grand )?totals?|sum|mean|average):?"
-
-
-class ListedSignals(NamedTuple):
-    values: Array  # (samples, columns, channels) float32, with NaN where missing
-    names: list[str] | None
-    labels: pd.DataFrame  # the columns that say when, not what
-    origin: str
 
 
 def read_signals(
@@ -63,10 +48,8 @@ def read_signals(
 
 
 def _from_array(array: Any, origin: str) -> ListedSignals:
-    try:
-        values = np.asarray(array.toarray() if hasattr(array, "toarray") else array, np.float32)
-    except (TypeError, ValueError):
-        raise InputError(f"{origin} holds something other than numbers.") from None
+    dense = array.toarray() if hasattr(array, "toarray") else array
+    values = np.asarray(as_floats(dense, origin), np.float32)
     if values.ndim not in (2, 3) or not values.size or np.isinf(values).any():
         raise InputError(f"{origin} needs finite numbers, as samples × nodes (× channels).")
     return ListedSignals(np.atleast_3d(values), None, pd.DataFrame(), origin)
@@ -151,120 +134,3 @@ def _is_header(top: pd.Series, cells: pd.DataFrame, nodes: set[str]) -> bool:
     below = flattened(cells.iloc[1:200])
     has_fractions = below.str.contains(r"[.,][0-9]*[1-9]").mean() > 0.25
     return bool(has_fractions or counts_rows(top) or not top.isin(below).any())
-
-
-def in_node_order(signals: ListedSignals, nodes: list[str], *, by_position: bool) -> Array:
-    """For a trained model's nodes. A node without a column is missing in every sample."""
-    names = signals.names
-    if names is None or off_by_one(names, nodes) or _are_default(names, nodes):
-        if signals.values.shape[1] != len(nodes):
-            raise _wrong_width(signals, len(nodes))
-        positions = _positions(len(nodes), nodes)
-        if set(positions) != set(nodes) and by_position:
-            return signals.values
-        if set(positions) != set(nodes):
-            raise InputError(
-                f"{signals.origin} has no header. Put each node's id above its column."
-            )
-        signals = signals._replace(names=positions)
-    columns = _columns(signals).get_indexer(pd.Index(nodes))
-    _check_most_match(columns, nodes, signals.origin)
-    return np.where(columns[:, None] >= 0, signals.values[:, columns], np.float32("nan"))
-
-
-def _are_default(names: list[str], nodes: list[str]) -> bool:
-    return names == numbered(len(nodes)) and set(names) != set(nodes)
-
-
-def _positions(width: int, nodes: list[str]) -> list[str]:
-    """The columns' numbers: from 0, or from 1 if the nodes show that."""
-    first = 1 if "0" not in nodes and str(width) in nodes else 0
-    return [str(column + first) for column in range(width)]
-
-
-def _in_column_order(graph: Dataset, positions: list[str]) -> Dataset:
-    """So that later readings without names can be taken column by column too."""
-    columns = pd.Index(positions).get_indexer(pd.Index(graph.ids))
-    edges, places, _ = simple_edges(*columns[graph.edges])
-    weights = None if graph.weights is None else graph.weights[places.argsort()]
-    notes = (
-        *graph.notes,
-        f"signal columns matched to nodes by position, from {positions[0]}",
-        *counted_notes(
-            {"columns without edges kept as isolated nodes": len(positions) - graph.nodes}
-        ),
-    )
-    return replace(graph, ids=positions, edges=edges, weights=weights, notes=notes)
-
-
-def with_signals(graph: Dataset, signals: ListedSignals, *, graph_has_names: bool) -> Dataset:
-    """By name where both have names. Else a node's number is its column's position."""
-    width, names = signals.values.shape[1], signals.names
-    positions = _positions(width, graph.ids)
-    if not graph_has_names and width != graph.nodes:
-        raise _wrong_width(signals, graph.nodes)
-    if graph_has_names and names and off_by_one(names, graph.ids):
-        names = None
-    by_position = True
-    if not graph_has_names and set(names or ()) != set(graph.ids):
-        columns, names = np.arange(width), names or graph.ids
-    elif names and (set(names) & set(graph.ids) or not set(graph.ids) <= set(positions)):
-        columns = _columns(signals).get_indexer(pd.Index(graph.ids))
-        _check_most_match(columns, graph.ids, signals.origin)
-        by_position = False
-    elif set(graph.ids) <= set(positions):
-        graph = _in_column_order(graph, positions)
-        columns, names = np.arange(width), names or positions
-    else:
-        raise InputError(
-            f"{signals.origin} has {width:,} columns and no header, and the graph's nodes are not "
-            "their positions. Put each node's id above its column."
-        )
-    notes = list(graph.notes)
-    _columns(signals)
-    isolated = sorted(set(range(width)) - set(columns.tolist()), key=names.__getitem__)
-    order = np.concatenate([columns[columns >= 0], isolated]).astype(int)
-    values, is_kept = signals.values[:, order], (columns[graph.edges] >= 0).all(0)
-    if np.isnan(values).all():
-        raise InputError(f"{signals.origin} holds no readings. Check that it is the right file.")
-    counts = {
-        "nodes without a column of readings dropped": (columns < 0).sum(),
-        "columns without edges kept as isolated nodes": len(isolated),
-        "missing readings left out of every error": np.isnan(values).sum(),
-    }
-    if len(signals.labels.columns):
-        notes.append(f"not readings: {', '.join(signals.labels.columns)}")
-    return replace(
-        graph,
-        ids=[names[column] for column in order],
-        edges=(np.cumsum(columns >= 0) - 1)[graph.edges[:, is_kept]],
-        weights=None if graph.weights is None else graph.weights[is_kept],
-        signals=Signals(values, by_position=by_position),
-        notes=(*notes, *counted_notes(counts)),
-    )
-
-
-def _columns(signals: ListedSignals) -> pd.Index:
-    index = pd.Index(signals.names or [])
-    if index.has_duplicates:
-        twice = index[index.duplicated()][0]
-        raise InputError(
-            f"{signals.origin} has two columns called {twice!r}. Remove or rename one."
-        )
-    return index
-
-
-def _check_most_match(columns: Array, nodes: list[str], origin: str) -> None:
-    if 2 * (found := (columns >= 0).sum()) < len(nodes):
-        raise InputError(
-            f"{origin} has columns for {found:,} of the graph's {len(nodes):,} nodes. It has none "
-            f"for {nodes[columns.argmin()]!r}, for one. Put each node's id above its column."
-        )
-
-
-def _wrong_width(signals: ListedSignals, nodes: int) -> InputError:
-    samples, width, _ = signals.values.shape
-    fix = (
-        "Transpose it: rows are samples." if nodes - samples in (0, 1) else "Give each one column."
-    )
-    return InputError(f"{signals.origin} has {width:,} columns for {nodes:,} nodes. {fix}")

@@ -1,5 +1,6 @@
 """Codes and reconstructions of new signals, in the user's ids and units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,8 @@ from edgenoise.models.hierarchy import Hierarchy
 from edgenoise.noise.draws import Draws
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.data.dataset import Array
-from edgenoise.study.data.signal_tables import in_node_order, read_signals
+from edgenoise.study.data.node_signals import in_node_order
+from edgenoise.study.data.signal_tables import read_signals
 from edgenoise.study.errors import InputError
 from edgenoise.study.prediction.saved import SavedModel
 from edgenoise.study.training.samples import Scaling
@@ -51,8 +53,8 @@ class SignalCoder:
 
     def reconstruct(self, source: Any) -> Reconstruction:
         labels, readings, names = self._read(source)
-        guesses = torch.from_numpy(self.outputs(readings.numpy()))
-        squares = (guesses - readings).square()
+        guesses = torch.from_numpy(self.outputs(readings))
+        squares = (guesses - torch.tensor(readings)).square()
         suffixes = [""] if self._channels == 1 else [f":{c}" for c in range(self._channels)]
         columns = [node + suffix for node in self._ids for suffix in suffixes]
         values = pd.DataFrame(guesses.flatten(1).numpy(), columns=columns)
@@ -66,11 +68,11 @@ class SignalCoder:
 
     def outputs(self, readings: Array) -> Array:
         """From and to (samples, nodes, channels), in the model's order of nodes."""
-        batches = self._batches(torch.tensor(readings, dtype=torch.float32))
+        batches = self._batches(readings)
         decoded = (self._model.decode(self._encode(batch), self._levels) for batch in batches)
         return torch.cat([self._scaling.readings(b)[0].transpose(0, 1) for b in decoded]).numpy()
 
-    def _read(self, source: Any) -> tuple[pd.DataFrame, Tensor, list[str] | None]:
+    def _read(self, source: Any) -> tuple[pd.DataFrame, Array, list[str] | None]:
         """The columns that name each sample, (samples, nodes, channels), and the header."""
         signals = read_signals(source, self._ids, "signals", self._config.data.part)
         readings = in_node_order(signals, self._ids, by_position=self._by_position)
@@ -80,14 +82,12 @@ class SignalCoder:
                 f"{self._channels}. Give an array of samples × nodes × channels."
             )
         numbers = pd.DataFrame({"sample": np.arange(len(readings))})
-        return (
-            numbers if signals.labels.empty else signals.labels,
-            torch.tensor(readings),
-            signals.names,
-        )
+        return numbers if signals.labels.empty else signals.labels, readings, signals.names
 
-    def _batches(self, readings: Tensor) -> tuple[Tensor, ...]:
-        return torch.split(readings, self._config.train.batch_size)
+    def _batches(self, readings: Array) -> Iterator[Tensor]:
+        size = self._config.train.batch_size
+        for start in range(0, len(readings), size):
+            yield torch.tensor(readings[start : start + size], dtype=torch.float32)
 
     def _encode(self, batch: Tensor) -> Tensor:
         inputs = self._scaling.inputs(batch.transpose(0, 1).contiguous()[None])

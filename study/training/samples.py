@@ -1,4 +1,4 @@
-"""Training, validation and test samples: their rows, their scaling and their errors."""
+"""Samples as a model meets them: on a device, scaled, and with their errors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -8,10 +8,8 @@ import torch
 from torch import Tensor
 
 from edgenoise.models.graph_cae import charbonnier
-from edgenoise.noise.draws import Draws
-from edgenoise.study.config.signals import SampleSplit
 from edgenoise.study.data.dataset import Array, Signals
-from edgenoise.study.data.limits import held_out_samples
+from edgenoise.study.data.splits import SampleRows
 
 
 class Scaling(NamedTuple):
@@ -38,27 +36,6 @@ class Scaling(NamedTuple):
 
     def readings(self, outputs: Tensor) -> Tensor:
         return outputs * self.spread + self.centre
-
-
-class SampleRows(NamedTuple):
-    """One seed's rows."""
-
-    train: Array
-    val: Array
-    test: Array
-
-
-def split_samples(signals: Signals, split: SampleSplit, seed: int) -> SampleRows:
-    """In row order, the test rows come last and the validation rows just before them."""
-    val, test = held_out_samples(signals, split)
-    rows = np.arange(len(signals.values))
-    if split.shuffle:
-        own = Draws.seeded([seed]).fork("split")
-        sealed = own if split.resample else Draws.seeded([split.seed]).fork("sealed")
-        if not signals.own_test:
-            rows = rows[sealed.fork("test").permutation(len(rows))[0].numpy()]
-        rows[:-test] = rows[own.fork("val").permutation(len(rows) - test)[0].numpy()]
-    return SampleRows(*map(np.sort, np.split(rows, [len(rows) - val - test, len(rows) - test])))
 
 
 class Readings:

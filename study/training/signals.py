@@ -20,16 +20,11 @@ from edgenoise.noise.pairs import pack
 from edgenoise.noise.rates import share_of
 from edgenoise.study.config.signals import Cae, CaeConfig, SampleSplit
 from edgenoise.study.data.dataset import Array, Dataset
+from edgenoise.study.data.splits import SampleRows, split_samples
 from edgenoise.study.training.hierarchies import code_size, hierarchy_of
 from edgenoise.study.training.interface import Hardware, Outcomes
 from edgenoise.study.training.metrics import separation, signal_metrics
-from edgenoise.study.training.samples import (
-    Readings,
-    SampleRows,
-    Scaling,
-    error_sums,
-    split_samples,
-)
+from edgenoise.study.training.samples import Readings, Scaling, error_sums
 from edgenoise.study.training.stepping import Stepper
 
 FIT_SAMPLES = 256  # of each part, that the adaptive schedule looks at
