@@ -1,6 +1,7 @@
 """Files and objects that hold dense or sparse arrays. Nothing is unpickled."""
 
 import io
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ def as_array(values: Any) -> Any:
         return values.numpy()
     if sparse.issparse(values):
         return values
+    if isinstance(values, Set | Iterator):  # such as NetworkX's `edges`, or a `zip`
+        values = list(values)
     return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
 
 

@@ -177,6 +177,11 @@ def check_row_lengths(rows: pd.DataFrame, names: list[str] | None, origin: str) 
             )
 
 
+def has_any_name(row: Sequence[str], wanted: Sequence[str]) -> bool:
+    """In any case. A number gives a column's position, and is no name."""
+    return bool({name.lower() for name in wanted if not name.isdigit()} & set(map(str.lower, row)))
+
+
 def column_named(name: str, names: Sequence[str] | None, key: str, origin: str) -> int:
     """By its header in any case, or by its position, counted from 1."""
     lowered = [each.lower() for each in names or ()]

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from edgenoise.study.data.cells import TOP_ROWS, is_number
+from edgenoise.study.data.cells import TOP_ROWS, has_any_name, is_number
 from edgenoise.study.data.dataset import numbered
 from edgenoise.study.errors import InputError
 
@@ -40,7 +41,7 @@ def header_position(
         return None
     top = cells.head(min(TOP_ROWS, len(cells) // 2 + 1))
     for position, row in enumerate(top.to_numpy(object).tolist()):
-        if {name.lower() for name in wanted if not name.isdigit()} & set(map(str.lower, row)):
+        if has_any_name(row, wanted):
             return position
         if (ends := named_ends(row)) is None or _recurs(cells, position, ends):
             continue
@@ -68,6 +69,25 @@ def header_position(
         f"{origin}, line {cells.index[0]}: is {cells.iat[0, 0]!r}, {cells.iat[0, 1]!r} a header or "
         "an edge? Neither name occurs again. Set data.header to true or false."
     )
+
+
+def header_above_nodes(
+    cells: pd.DataFrame, origin: str, nodes: pd.Index, wanted: Sequence[str]
+) -> int | None:
+    """A pair to be scored may share no node with the other rows, so only the graph can tell."""
+
+    def is_no_pair(row: pd.Series) -> bool:
+        names, is_node = row.tolist(), row.isin(nodes).to_numpy()
+        if ends := named_ends(names):  # `user1,user2` may well be two nodes
+            return not is_node[list(ends)].all()
+        if has_any_name(names, wanted) or names[0] == "":
+            return True
+        return not is_node.any() and not is_number(row.head(2)).all()
+
+    rows = (row.astype(str) for _, row in cells.head(TOP_ROWS).iterrows())
+    above = len(list(takewhile(is_no_pair, rows)))
+    position = header_position(cells, origin, above > 0, wanted)
+    return position and min(position, above - 1)
 
 
 def without_size_line(cells: pd.DataFrame) -> pd.DataFrame:

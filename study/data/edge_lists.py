@@ -12,6 +12,7 @@ from edgenoise.study.data.cells import (
     check_row_lengths,
     column_named,
     counts_rows,
+    has_any_name,
     is_missing,
     is_number,
     is_saved_index,
@@ -19,7 +20,13 @@ from edgenoise.study.data.cells import (
     times_in,
     whole_ids,
 )
-from edgenoise.study.data.edge_headers import header_position, named_ends, without_size_line
+from edgenoise.study.data.dataset import Array
+from edgenoise.study.data.edge_headers import (
+    header_above_nodes,
+    header_position,
+    named_ends,
+    without_size_line,
+)
 from edgenoise.study.data.graphs import ListedGraph
 from edgenoise.study.data.tables import Table
 from edgenoise.study.errors import InputError
@@ -28,8 +35,17 @@ _WEIGHT_NAME = re.compile(r"(edge)?\W?weights?|w|strength", re.IGNORECASE)
 _FLAG = r"(?i)[01](\.0*)?|true|false"
 
 
-def edge_rows(table: Table, data: Data) -> tuple[pd.DataFrame, list[str] | None]:
-    """The rows below any header, and its names."""
+def pair_columns(array: Array, widths: tuple[int, ...]) -> pd.DataFrame | None:
+    """A row for each pair, whichever way they run. None unless a side has one of these widths."""
+    if array.ndim != 2 or not set(widths) & set(array.shape):
+        return None
+    return pd.DataFrame(array if array.shape[1] in widths else array.T).infer_objects()
+
+
+def edge_rows(
+    table: Table, data: Data, nodes: pd.Index | None = None
+) -> tuple[pd.DataFrame, list[str] | None]:
+    """The rows below any header, and its names. `nodes` are the graph's, if it is known."""
     wanted = [name for name in (data.source, data.target, data.weight, data.time) if name]
     if data.header is not False and _comment_is_header(table, wanted):
         table = table.headed_by_comment()
@@ -41,8 +57,11 @@ def edge_rows(table: Table, data: Data) -> tuple[pd.DataFrame, list[str] | None]
         cells = cells[(cells != "").any(axis=1)]
     else:
         cells = _without_marked_lines(cells)
-        cells = without_size_line(cells) if data.header is None else cells
-        header = header_position(cells, origin, data.header, wanted)
+        if nodes is None:
+            cells = without_size_line(cells) if data.header is None else cells
+            header = header_position(cells, origin, data.header, wanted)
+        else:
+            header = header_above_nodes(cells, origin, nodes, wanted)
     names = None if header is None else cells.iloc[header].tolist()
     rows = cells if header is None else below_header(cells.iloc[header:])
     if rows.empty:
@@ -100,8 +119,7 @@ def _comment_is_header(table: Table, wanted: list[str]) -> bool:
     """If it names the columns, and the first row does not."""
 
     def names_columns(row: list[str]) -> bool:
-        asked = {name.lower() for name in wanted if not name.isdigit()}
-        return bool(named_ends(row) or asked & set(map(str.lower, row)))
+        return bool(named_ends(row)) or has_any_name(row, wanted)
 
     # Prose has as many words as a table has columns now and then, and `from` and `to` among them.
     is_prose = {"from", "to"} <= set(table.comment) and named_ends(table.comment) != (0, 1)

@@ -14,6 +14,7 @@ from edgenoise.study.data.cells import (
     column_named,
     counts_rows,
     flattened,
+    has_any_name,
     is_missing,
     is_number,
     is_saved_index,
@@ -60,10 +61,8 @@ def features_from_table(table: Table, nodes: list[str], data: Data) -> ListedFea
 
 
 def _comment_is_header(table: Table, data: Data) -> bool:
-    telling = {name.lower() for name in (*ID_NAMES, data.id or "id", *data.ignore)}
-    rows = (table.comment, table.cells.iloc[0].tolist())
-    in_comment, in_top = (any(n.lower() in telling and not n.isdigit() for n in r) for r in rows)
-    return in_comment and not in_top
+    telling, top = (*ID_NAMES, data.id or "id", *data.ignore), table.cells.iloc[0].tolist()
+    return has_any_name(table.comment, telling) and not has_any_name(top, telling)
 
 
 def _of_nodes(

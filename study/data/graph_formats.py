@@ -14,7 +14,7 @@ from edgenoise.study.data.adjacency_tables import graph_from_adjacency_table
 from edgenoise.study.data.arrays import as_floats, read_arrays
 from edgenoise.study.data.cells import as_text, times_in
 from edgenoise.study.data.delimited import read_text
-from edgenoise.study.data.edge_lists import graph_from_edge_list
+from edgenoise.study.data.edge_lists import graph_from_edge_list, pair_columns
 from edgenoise.study.data.graphs import ListedGraph
 from edgenoise.study.data.sources import chosen_part, reading, suffix_of
 from edgenoise.study.data.tables import Table, read_table
@@ -41,11 +41,10 @@ def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
     is_square = array.ndim == 2 and array.shape[0] == array.shape[1]
     if is_square and (len(array) > 3 or np.isin(array, (0, 1)).all()):
         return ListedGraph.from_matrix(as_floats(array, origin), origin)
-    if array.ndim != 2 or not {2, 3} & set(array.shape):
+    if (columns := pair_columns(array, widths=(2, 3))) is None:
         raise InputError(
             f"{origin} has shape {array.shape}. Give a square adjacency matrix, or pairs of nodes."
         )
-    columns = pd.DataFrame(array if array.shape[1] in (2, 3) else array.T).infer_objects()
     named = columns.set_axis(["source", "target", "weight"][: columns.shape[1]], axis=1)
     return graph_from_edge_list(Table.of(named, origin), data)
 

@@ -1,6 +1,6 @@
 """From a study's `data` section to its data set. A source is a file or a Python object."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -107,8 +107,6 @@ def _graph(source: Any, key: str, data: Data) -> ListedGraph:
         )
     if hasattr(source, "adjacency"):
         return graph_from_networkx(source, key, data)
-    if isinstance(source, Set | Iterator):  # such as NetworkX's `edges`, or a `zip`
-        source = list(source)
     if (array := as_array(source)).ndim == 0:
         raise InputError(
             f"{key} is a {type(source).__name__}, which holds no graph. Pass a path, a DataFrame, "
