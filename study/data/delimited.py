@@ -8,6 +8,7 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import re
 import zlib
 from collections import Counter
@@ -25,6 +26,7 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a tie goes to the one least likely
 
 _COMMENT = re.compile(r"^[ \t]*[#%](?:[ \t#%].*)?$", re.MULTILINE)
 _DECORATION = re.compile(r"^(?:// .*|```.*|[ |+:]*---[- |+:]*)$", re.MULTILINE)
+_PAJEK = re.compile(r"^[ \t]*\*vertices[ \t]+\d", re.MULTILINE | re.IGNORECASE)
 _NETWORKX_WEIGHT = re.compile(r"(?<=[ ,\t])\{.*'weight': (?:np\.\w+\()?([^,)}]+).*\}$", re.M)
 _NETWORKX_ATTRIBUTES = re.compile(r"[ ,\t]\{(?:'.*)?\}$", re.MULTILINE)
 _ONLY_NUMBERS = re.compile(r"\s*-?\d[\d.eE+-]*(\s+-?\d[\d.eE+-]*)+\s*")
@@ -48,6 +50,15 @@ def read_text(path: Path) -> str:
     return text
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
+        ) from None
+
+
 def read_delimited(path: Path) -> tuple[pd.DataFrame, list[str]]:
     """Cells without surrounding spaces, and "" where empty. The index is the line number.
 
@@ -55,6 +66,11 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, list[str]]:
     """
     text = read_text(path)
     start = text[:SAMPLE_CHARACTERS]
+    if _PAJEK.search(start):  # by content, since plain edge lists are also called .net
+        raise InputError(
+            f"{path.name} is a Pajek file, which is not read. Save its edges as a CSV table, or "
+            "pass networkx.read_pajek(path) from Python."
+        )
     text = _COMMENT.sub("", text)
     if _DECORATION.search(start):
         text = _DECORATION.sub("", text)

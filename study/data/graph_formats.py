@@ -13,7 +13,7 @@ from edgenoise.study.config.trial import Data
 from edgenoise.study.data.adjacency_tables import graph_from_adjacency_table
 from edgenoise.study.data.arrays import as_floats, read_arrays
 from edgenoise.study.data.cells import as_text, times_in
-from edgenoise.study.data.delimited import read_text
+from edgenoise.study.data.delimited import read_json, read_text
 from edgenoise.study.data.edge_lists import graph_from_edge_list, pair_columns
 from edgenoise.study.data.graphs import ListedGraph
 from edgenoise.study.data.sources import chosen_part, reading, suffix_of
@@ -110,6 +110,30 @@ def _gml(path: Path, data: Data) -> ListedGraph:
     return _named_by("label", parsed, graph_from_networkx(parsed, path.name, data))
 
 
+def _node_link(path: Path, data: Data) -> ListedGraph:
+    """As NetworkX and D3 write it."""
+    import networkx
+
+    document = read_json(path)
+    parts = document if isinstance(document, dict) else {}
+    key = "links" if "links" in parts else "edges"
+    nodes, edges = parts.get("nodes"), parts.get(key)
+    has_ends = isinstance(edges, list) and all({"source", "target"} <= set(e) for e in edges)
+    if not isinstance(nodes, list) or not has_ends:
+        raise InputError(
+            f'{path.name} is not node-link JSON: a list of "nodes", and a list of "edges" or '
+            '"links" that each have a "source" and a "target". Save the edges as a CSV table.'
+        )
+    parsed = networkx.node_link_graph(parts | {"multigraph": True}, edges=key)
+    if len(parsed) > len(nodes):
+        raise InputError(
+            f"{path.name} has an edge to {list(parsed)[-1]!r}, which is no node's id. "
+            'Give each node the "id" that its edges use.'
+        )
+    graph = graph_from_networkx(parsed, path.name, data)
+    return graph if all("id" in node for node in nodes) else _named_by("name", parsed, graph)
+
+
 def _named_by(attribute: str, parsed: Any, graph: ListedGraph) -> ListedGraph:
     labels = [label for _, label in parsed.nodes(data=attribute)]
     if None not in labels and len(set(map(str, labels))) == len(labels):
@@ -121,6 +145,7 @@ READERS: dict[str, Callable[[Path, Data], ListedGraph]] = {
     ".gexf": _gexf,
     ".gml": _gml,
     ".graphml": _graphml,
+    ".json": _node_link,
     ".mat": _array_file,
     ".mtx": _matrix_market,
     ".npy": _array_file,

@@ -1,6 +1,5 @@
 """Node features, joined to a graph's nodes by id."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from scipy import sparse
 
 from edgenoise.study.data.cells import numbered_like
 from edgenoise.study.data.dataset import Dataset, counted_notes, feature_matrix
-from edgenoise.study.data.delimited import read_text
+from edgenoise.study.data.delimited import read_json
 from edgenoise.study.errors import InputError
 
 
@@ -23,12 +22,7 @@ class ListedFeatures(NamedTuple):
 
 def read_musae(path: Path) -> ListedFeatures:
     """A JSON object from each node's id to the numbers of the features that it has."""
-    try:
-        lists = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
-        ) from None
+    lists = read_json(path)
     is_musae = isinstance(lists, dict) and all(
         isinstance(listed, list) and all(isinstance(number, int | float | str) for number in listed)
         for listed in lists.values()

@@ -78,10 +78,24 @@ def _from_table(table: Table, nodes: list[str]) -> ListedSignals:
     labels = rows.loc[:, is_label].set_axis(titles, axis=1).reset_index(drop=True)
     if flattened(labels.tail(1)).str.fullmatch(_SUMMARY).any():
         raise InputError(f"{origin}, line {rows.index[-1]}: a summary is no sample. Remove it.")
+    if (~is_label).sum() < len(nodes) and 2 * top.isin(known).sum() < len(nodes):
+        _check_not_long(rows, known, origin)
     if is_label.all():
         raise InputError(f"{origin} has no column of numbers. Write them like -1234.5.")
     values = numbers_in(rows.loc[:, ~is_label], origin).astype(np.float32)[:, :, None]
     return ListedSignals(values, top[~is_label].tolist() if has_header else None, labels, origin)
+
+
+def _check_not_long(rows: pd.DataFrame, nodes: set[str], origin: str) -> None:
+    """Too few columns for the nodes may mean that one column lists them, again for each time."""
+    for _, column in rows.items():
+        listed = set(column.unique())
+        is_repeated = 2 * len(listed) <= len(rows)
+        if is_repeated and 2 * len(listed & nodes) > max(len(listed), len(nodes)):
+            raise InputError(
+                f"{origin} seems to have a row for each time and node. Give each node a column, "
+                "as pandas does with table.pivot(index=TIME, columns=NODE, values=READING)."
+            )
 
 
 def _is_label_name(name: str) -> bool:

@@ -9,8 +9,10 @@ import pandas as pd
 from edgenoise.study.data.cells import as_cells, below_title
 from edgenoise.study.data.delimited import read_delimited, tidy
 from edgenoise.study.data.sources import chosen_part, reading, suffix_of
+from edgenoise.study.errors import InputError
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".cyjs")
 
 
 class Table(NamedTuple):
@@ -51,6 +53,8 @@ def read_table(path: Path, role: str, part: str | None = None) -> Table:
             )
         filled = {str(name): cells for name, cells in sheets.items() if not cells.empty}
         return Table(below_title(tidy(chosen_part(filled, role, part, path))), path.name)
+    if suffix_of(path) in JSON_SUFFIXES:
+        raise InputError(f"{path.name}: {role} are not read from this JSON. Save a CSV table.")
     cells, comment = read_delimited(path)
     table = below_title(cells)
     return Table(table, path.name, comment=comment if table.shape == cells.shape else ())

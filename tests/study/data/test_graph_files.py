@@ -1,4 +1,5 @@
 import gzip
+import json
 import pickle
 from pathlib import Path
 
@@ -187,6 +188,22 @@ def test_a_format_that_is_not_read_says_so(name, fix):
         load(name)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("g.net", "\n".join(nx.generate_pajek(nx.Graph(NAMES))), "Pajek file.*read_pajek"),
+        ("g.json", '[{"source": 1, "target": 2}]', "not node-link JSON"),
+        ("g.json", '{"nodes": [1, 2], "edges": [[1, 2]]}', "not node-link JSON"),
+        ("g.json", '{"nodes": [{"id": "a"}], "links": [{"source": 0, "target": 1}]}', "no node"),
+        ("g.jsonl", '{"source": 1, "target": 2}\n' * 3, "JSON. Save a CSV table"),
+    ],
+)
+def test_text_that_is_no_table_says_what_it_is(name, text, message):
+    Path(name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        load(name)
+
+
 ADJACENCY = nx.to_pandas_adjacency(nx.Graph(NAMES))
 NUMBERED = nx.convert_node_labels_to_integers(nx.Graph(NAMES), label_attribute="name")
 FRAME = pd.DataFrame(NAMES * 2, columns=["source", "target"])
@@ -203,6 +220,15 @@ WRITERS = {
         "\n".join(nx.generate_gml(nx.MultiGraph(NAMES * 2))).replace("multigraph 1", "")
     ),
     "e.gexf": lambda path: nx.write_gexf(nx.MultiDiGraph(NAMES * 2), path),
+    "e.json": lambda path: Path(path).write_text(json.dumps(nx.node_link_data(nx.Graph(NAMES)))),
+    "d3.json": lambda path: Path(path).write_text(
+        json.dumps(
+            {
+                "nodes": [attributes for _, attributes in NUMBERED.nodes(data=True)],
+                "links": [{"source": a, "target": b} for a, b in NUMBERED.edges],
+            }
+        )
+    ),
     "igraph.graphml": lambda path: nx.write_graphml(nx.relabel_nodes(NUMBERED, "n{}".format), path),
     "indexed.parquet": FRAME.set_axis(["a", "b"], axis=1).rename("e{}".format).to_parquet,
     "truth.csv": ADJACENCY.astype(bool).to_csv,

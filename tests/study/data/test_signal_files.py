@@ -14,6 +14,7 @@ from edgenoise.study.data.signal_tables import read_signals
 
 EDGES = pd.DataFrame({"source": [701, 702, 702], "target": [702, 703, 701], "weight": [1, 5, 3]})
 VALUES = [[1.5, 2, 3], [4, np.nan, 6.25]]
+LONG = "".join(f"0{hour}:00,{node},1.5\n" for hour in range(3) for node in (701, 702, 703))
 
 
 def load(signals, edges=EDGES):
@@ -109,6 +110,8 @@ def test_unmatched_nodes_and_columns_are_told():
             pd.concat([EDGES, EDGES, EDGES[:1].assign(weight="#DIV/0!")]),
             "line 7: '#DIV/0!' is not a number",
         ),
+        ("time,sensor,speed\n" + LONG, EDGES, "a row for each time and node.*pivot"),
+        (LONG, EDGES, "a row for each time and node"),
         (np.ones((5, 3)), EDGES, "no header"),
         (np.ones((4, 9)), np.eye(4, k=1), "Transpose it"),
         ("701,702,703\n1,2,3\n", EDGES.assign(weight=-1), "negative"),
