@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 
@@ -84,18 +84,18 @@ class Mirror:
     def _snapshot(self) -> Path:
         """Links to the files of this moment, so that what is sent has all that its ledger names."""
         snapshot = Path(mkdtemp(prefix=_SNAPSHOT, dir=self.folder))
-        hidden = shutil.ignore_patterns(".*", LEDGER_FILE)
-        shutil.copytree(
-            self.folder, snapshot, ignore=hidden, copy_function=_link, dirs_exist_ok=True
-        )
+        for path in _files_in(self.folder):
+            if path.name != LEDGER_FILE:
+                link = snapshot / path.relative_to(self.folder)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileNotFoundError):  # W&B's process removes files as it goes
+                    os.link(path, link)
         shutil.copy2(self.folder / LEDGER_FILE, snapshot)
         return snapshot
 
     def _send(self, snapshot: Path) -> None:
         try:
-            files = {
-                p.relative_to(snapshot).as_posix(): p for p in snapshot.rglob("*") if p.is_file()
-            }
+            files = {path.relative_to(snapshot).as_posix(): path for path in _files_in(snapshot)}
             for name in sorted(files, key=lambda name: name == LEDGER_FILE):
                 status = files[name].stat()
                 if self._sent.get(name) != (version := (status.st_size, status.st_mtime_ns)):
@@ -134,6 +134,9 @@ def is_ahead(theirs: bytes, ledger: Path, origin: str) -> bool:
     return len(theirs) > len(ours)
 
 
-def _link(source: str, target: str) -> None:
-    if not Path(source).is_symlink():  # W&B links to logs outside the folder
-        os.link(source, target)
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Without hidden files, and without links: W&B makes some to logs outside the folder."""
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        yield from (path for path in paths if not path.is_symlink())
