@@ -59,17 +59,7 @@ class Submission:
         asked = f"{self._plan.default_folder().name} {search.trials} {search.confirm}"
         label = {"edgenoise": self._folder, "study": asked}
         with self._explained():
-            job = None
-            for other in self._client.list_jobs():
-                if (other.metadata or {}).get(
-                    "edgenoise"
-                ) == self._folder and not other.status.is_terminal():
-                    job = other.submission_id
-                    if other.metadata != label:
-                        raise InputError(
-                            f"job {job} runs this folder with other settings. Stop it, or wait."
-                        )
-            if job is None:
+            if (job := self._under_way(label)) is None:
                 with TemporaryDirectory(prefix="edgenoise-") as scratch:
                     self._plan.record_launch(ResultFolder(Path(scratch, STAGED)))
                     environment = {"working_dir": scratch}
@@ -77,7 +67,7 @@ class Submission:
                     job = self._submit(arguments, runtime_env=environment, metadata=label)
         self._say(f"Job {job} goes on without this command. Run it again to follow and fetch.")
         self._say(f"To stop the job: ray job stop --address {self._address} {job}")
-        return str(job)
+        return job
 
     def finish(self, job: str, out: Path) -> ResultFolder:
         """Follow the job to its end, and bring its folder to `out`."""
@@ -92,6 +82,18 @@ class Submission:
             cause = (log if status != "SUCCEEDED" else parcel).strip().rpartition("\n")[2]
             raise StudyFailedError(f"the job failed: {cause.removeprefix('edgenoise: ')}")
         return ResultFolder(out)
+
+    def _under_way(self, label: dict[str, str]) -> str | None:
+        for job in self._client.list_jobs():
+            is_ours = (job.metadata or {}).get("edgenoise") == self._folder
+            if is_ours and not job.status.is_terminal():
+                if job.metadata != label:
+                    raise InputError(
+                        f"job {job.submission_id} runs this folder with other settings. "
+                        "Stop it, or wait."
+                    )
+                return str(job.submission_id)
+        return None
 
     def _submit(self, arguments: list[str], **options: Any) -> str:
         command = ["python", "-P", "-m", "edgenoise.study.head", *arguments]
