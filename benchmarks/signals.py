@@ -1,12 +1,13 @@
 """Milliseconds for one batch of the Graph-CAE on MNIST, on one thread.
 
-Usage: python benchmarks/signals.py [--ablations]
+Usage: python benchmarks/signals.py [--ablations | --race]
 
 The rival is the paper's equations written directly in PyTorch, without noise or evaluation.
 `--ablations` times edgenoise alone, at each setting of the paper's four ablations.
 """
 
 import argparse
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -15,14 +16,19 @@ from pyg import keep_freed_memory
 from timing import Turn, milliseconds, repeated
 
 from edgenoise.models.hierarchy import Hierarchy
+from edgenoise.study.config.launch import Resources
+from edgenoise.study.config.loading import read_request
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.data.images import mnist
 from edgenoise.study.training.hierarchies import hierarchy_of
 from edgenoise.study.training.interface import Hardware
+from edgenoise.study.training.jobs import Job
 from edgenoise.study.training.signals import SignalTask
+from edgenoise.study.training.worker import Worker
 
 PAPER = {"data.name": "mnist", "seeds": 1}
+QUICKER = {"batch_size": 32, "lr": 0.01, "iterations": 6000, "eval_every": 500}
 ABLATIONS = {
     "units": [2, 3],
     "tracked_weights": [30, 60],
@@ -65,9 +71,29 @@ def training_turn(dataset: Dataset, settings: dict, rate: float) -> Turn:
     return repeated(partial(trainer.advance, 0, np.full((1, 1), rate)), 4)
 
 
+def validation_curve(dataset: Dataset, preset: str, **changes: object) -> Iterator[tuple]:
+    """Seconds so far, evaluations included, and the validation loss of the first seed."""
+    config = read_request(preset, {"seeds": 1}, changes).study().cells[0].base
+    seconds, worker = 0.0, Worker(lambda _: dataset, Resources(device="cpu"), {})
+    for report in worker.reports(Job(0, config, "", watched=True)):
+        seconds += report.seconds
+        yield seconds, report.evaluations[-1]["rows"][0]["val_charbonnier"]
+
+
+def race(dataset: Dataset, direct_milliseconds: float) -> None:
+    """How soon other settings of the paper's model reach what its own reach in ten epochs."""
+    goal = min(loss for _, loss in validation_curve(dataset, "paper-cae"))
+    theirs = resolve(read_request("paper-cae").keys).train.iterations * direct_milliseconds / 1e3
+    print(f"validation loss {goal:.4f}: {theirs:.0f} s at the direct equations' speed")
+    curve = validation_curve(dataset, "paper-cae", train=QUICKER)
+    ours = next((seconds for seconds, loss in curve if loss <= goal), float("inf"))
+    print(f"with {QUICKER}: {ours:.0f} s, {theirs / ours:.1f} times as soon")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ablations", action="store_true")
+    parser.add_argument("--race", action="store_true")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     keep_freed_memory()
@@ -85,6 +111,8 @@ def main() -> None:
     times = milliseconds(rivals, rounds=3 if arguments.ablations else 7)
     for name, time in times.items():
         print(f"{name:20} {time:7.1f} ms  {time / times['no noise']:5.2f} × no noise")
+    if arguments.race and "direct" in times:
+        race(dataset, times["direct"])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import optuna
@@ -25,7 +26,8 @@ from edgenoise.study.tracking.summary_run import write_overview
 
 
 def launch(request: Request, out: str | None, address: str | None, *, progress: bool) -> Result:
-    plan, path = _plan(request, out, runs_here=address is None)
+    plan, folder = _plan(request, out, runs_here=address is None)
+    path = folder.path
     display = Display(shown=progress)
     if _is_job_server(address):
         if not _s3_url(out):
@@ -34,10 +36,10 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
         return Result(submission.finish(submission.start(), path))
     with ExitStack() as stack:
         stack.enter_context(_quiet_optuna())
-        folder = stack.enter_context(locked(path))
+        stack.enter_context(locked(path))
         if mirror := Mirror(url) if (url := _s3_url(out)) else None:
             mirror.restore()
-            folder = ResultFolder(path)
+        folder.ledger.catch_up()  # with the mirror, or a process that held the lock until now
         plan.record_launch(folder)
         planner = Planner(plan, folder)
         if mirror:
@@ -71,20 +73,21 @@ def submit(request: Request, out: str | None, address: str | None, *, progress: 
 
 def describe(request: Request, out: str | None, address: str | None) -> str:
     """The plan in words. Nothing is started or written."""
-    plan, path = _plan(request, out, runs_here=address is None)
-    return "\n".join([*plan_lines(plan, ResultFolder(path)), *settings_lines(plan)])
+    plan, folder = _plan(request, out, runs_here=address is None)
+    return "\n".join([*plan_lines(plan, folder), *settings_lines(plan)])
 
 
-def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, Path]:
+def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, ResultFolder]:
+    opened = cache(ResultFolder)  # a long ledger takes seconds to read
     path = out and (local_folder(out) if _s3_url(out) else Path(out).expanduser())
     known = [each for each in (request.folder, path) if each and (each / LEDGER_FILE).is_file()]
-    plan = Plan(request, [ResultFolder(each) for each in known])
+    plan = Plan(request, list(map(opened, known)))
     if runs_here:
         plan.check_fits_this_machine()
     path = path or (request.folder if request.resumes else None) or plan.default_folder()
     check_usable(path)
-    plan.check_same_study(ResultFolder(path))
-    return plan, path
+    plan.check_same_study(opened(path))
+    return plan, opened(path)
 
 
 def _s3_url(out: str | None) -> str | None:

@@ -53,6 +53,7 @@ class Gnae(LinkModel):
     latent: Count = 128
     hops: Count = Field(1, le=100, description="Propagation steps. Several get learned weights.")
     scale: Positive = Field(1.8, description="The length of each node's projected features.")
+    spherical: bool = Field(False, description="Give all codes one learned length.")
 
 
 class Gcn(LinkModel):

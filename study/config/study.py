@@ -30,6 +30,7 @@ UNSTATED_DEFAULTS = (
     ("model.encoder", "gcn"),
     ("model.isolation", False),
     ("model.similarity", False),
+    ("model.spherical", False),
 )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,7 +20,10 @@ LOCK_FILE, OPTUNA_FILE, SUMMARY_FILE = ".lock", "optuna.log", "summary.json"
 class ResultFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.ledger = Ledger(path / LEDGER_FILE)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.path / LEDGER_FILE)
 
     @classmethod
     def existing(cls, given: str | Path) -> "ResultFolder":

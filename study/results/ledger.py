@@ -80,7 +80,11 @@ class Ledger:
         self.trials: dict[int, Record] = {}
         self.by_cell: dict[int, list[Record]] = defaultdict(list)
         self._length = 0
-        for event, end in read_events(path) if path.exists() else ():
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Read what the file has gained. It is only ever appended to."""
+        for event, end in read_events(self.path, self._length) if self.path.exists() else ():
             self._apply(event)
             self._length = end
 

@@ -48,7 +48,7 @@ def build_decoder(model: LinkModel, draws: Draws) -> InnerProduct:
 def build_encoder(model: LinkModel, dataset: Dataset, draws: Draws, own: OwnEncoders) -> Encoder:
     inputs = dataset.nodes if dataset.features is None else dataset.features.shape[1]
     if isinstance(model, Gnae):
-        settings = model.model_dump(include={"hops", "scale", "dropout"})
+        settings = model.model_dump(include={"hops", "scale", "dropout", "spherical"})
         return NormalisedEncoder(inputs, model.latent, draws, **settings)
     assert isinstance(model, Gcn)
     if model.encoder == BUILT_IN:

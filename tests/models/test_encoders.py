@@ -76,14 +76,17 @@ def test_feature_dropout_uses_one_mask_forward_and_backward(is_sparse):
     torch.testing.assert_close(torch.autograd.grad(dropped, weight, slope)[0], dropped.mT @ slope)
 
 
+@pytest.mark.parametrize("spherical", [False, True])
 @pytest.mark.parametrize("hops", [1, 3])
-def test_gnae_equals_its_formula_and_a_node_without_features_has_finite_gradients(hops):
-    matrix, encoder = inputs(0.1), NormalisedEncoder(7, 4, DRAWS, hops=hops, scale=1.8, dropout=0)
+def test_gnae_equals_its_formula_and_a_node_without_features_has_finite_gradients(hops, spherical):
+    matrix = inputs(0.1)
+    encoder = NormalisedEncoder(7, 4, DRAWS, hops=hops, scale=1.8, dropout=0, spherical=spherical)
     z = encoder.forward(features_on("cpu", matrix, 2), Adjacency(packed(*GRAPHS), NODES), DRAWS).z
     ones = (dense_adjacency(GRAPHS[1], NODES) + torch.eye(NODES)).float()
     a_hat = ones / (ones.sum(0) * ones.sum(1, keepdim=True)).sqrt()
     rows = 1.8 * torch.nn.functional.normalize(torch.tensor(matrix.toarray()) @ encoder.weight[1])
     expected = sum(a_hat.matrix_power(k + 1) @ rows for k in range(hops)) / hops
+    expected = 1.8 * torch.nn.functional.normalize(expected) if spherical else expected
     torch.testing.assert_close(z[1], expected, atol=1e-4, rtol=1e-4)
     assert (matrix.sum(1) == 0).any()
     assert torch.autograd.grad(z.sum(), encoder.weight)[0].isfinite().all()
