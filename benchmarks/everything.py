@@ -35,7 +35,7 @@ MISSPELT = "noise.rat=0.1"
 WARM = multiprocessing.get_context("forkserver")
 SHORT = "train.iterations=20 seeds=1 train.loss=sampled"
 LIBRARIES = ["edgenoise.study.launch", "edgenoise.study.prediction.links", "torch", "sklearn"]
-LIBRARIES += ["edgenoise.study.reporting.page", "edgenoise.study.training.signals"]
+LIBRARIES += ["edgenoise.study.reporting.page", "edgenoise.study.training.signals.trainer"]
 
 
 def startup(nodes: int) -> Cases:

@@ -21,10 +21,10 @@ from edgenoise.study.config.loading import read_request
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.data.images import mnist
-from edgenoise.study.training.hierarchies import hierarchy_of
 from edgenoise.study.training.interface import Hardware
 from edgenoise.study.training.jobs import Job
-from edgenoise.study.training.signals import SignalTask
+from edgenoise.study.training.signals.hierarchies import hierarchy_of
+from edgenoise.study.training.signals.task import SignalTask
 from edgenoise.study.training.worker import Worker
 
 PAPER = {"data.name": "mnist", "seeds": 1}
@@ -73,7 +73,7 @@ def training_turn(dataset: Dataset, settings: dict, rate: float) -> Turn:
 
 def validation_curve(dataset: Dataset, preset: str, **changes: object) -> Iterator[tuple]:
     """Seconds so far, evaluations included, and the validation loss of the first seed."""
-    config = read_request(preset, {"seeds": 1}, changes).study().cells[0].base
+    config = read_request(preset, {"seeds": 1}, changes).study.cells[0].base
     seconds, worker = 0.0, Worker(lambda _: dataset, Resources(device="cpu"), {})
     for report in worker.reports(Job(0, config, "", watched=True)):
         seconds += report.seconds

@@ -48,4 +48,5 @@ class NormalisedEncoder(Encoder):
 
 def _with_length(rows: Tensor, length: float | Tensor) -> Tensor:
     # The floor keeps the gradient finite for a node whose features are all absent or dropped.
-    return rows * (length * (torch.linalg.vecdot(rows, rows)[:, :, None] + 1e-12).rsqrt())
+    squares: Tensor = torch.linalg.vecdot(rows, rows)[:, :, None] + 1e-12
+    return rows * (length * squares.rsqrt())

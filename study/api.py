@@ -170,7 +170,7 @@ def preset_descriptions() -> dict[str, str]:
 
 
 def _checked(request: Request) -> Request:
-    request.study()
+    _ = request.study
     return request
 
 

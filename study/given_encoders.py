@@ -14,8 +14,8 @@ from edgenoise.study.config.encoders import is_own
 from edgenoise.study.config.links import Gcn
 from edgenoise.study.data.dataset import Dataset, feature_matrix, numbered
 from edgenoise.study.errors import InputError
-from edgenoise.study.training.link_inputs import input_features
-from edgenoise.study.training.link_models import OPTIONAL_ARGUMENTS, OwnEncoders, build_encoder
+from edgenoise.study.training.links.building import OPTIONAL_ARGUMENTS, OwnEncoders, build_encoder
+from edgenoise.study.training.links.inputs import input_features
 
 EDGES = torch.tensor([[1, 2, 2, 3, 4], [0, 0, 1, 2, 3]])
 NODES = 6

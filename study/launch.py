@@ -101,6 +101,7 @@ def _is_job_server(address: str | None) -> bool:
 def _execute(planner: Planner, address: str | None) -> None:
     if planner.is_finished:
         return
+    planner.plan.prepare()
     is_serial = planner.trials_left() <= 1 or planner.plan.study.resources.concurrency == 1
     if address is None and is_serial:
         run_here(planner)

@@ -5,6 +5,7 @@ import json
 import platform
 import secrets
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ PACKAGES = ("edgenoise", "torch", "numpy", "scipy", "ray", "optuna", "wandb")
 class Plan:
     def __init__(self, request: Request, earlier: list[ResultFolder]) -> None:
         """`earlier` are result folders whose stored data may stand in for sources that are gone."""
-        self.study = request.study()
+        self.study = request.study
         self._request, self._earlier = request, earlier
         self.given_rates = GivenRates(request.objects, earlier, stored_only=request.is_staged)
         self.sources = {cell.base.data: "" for cell in self.study.cells}  # to the data's digest
@@ -50,11 +51,14 @@ class Plan:
             check_feasible(self._with_known_limits(config), dataset)
         self.encoders: dict[str, Any] = {}  # the user's own, by name
         self._encoder_digests = self._try_encoders()
-        for config, dataset in self._corners:
-            facts(config, dataset)  # works out hierarchies and bases once, for all workers
 
     def dataset(self, cell: Cell) -> Dataset:
         return self.datasets[self.sources[cell.base.data]]
+
+    def prepare(self) -> None:
+        """Work out hierarchies and bases once, for all workers."""
+        for config, dataset in self._corners:
+            facts(config, dataset)
 
     def trial_bytes(self, *, all_seeds_together: bool) -> int:
         """An estimate for the largest trial."""
@@ -76,12 +80,12 @@ class Plan:
 
     def default_folder(self) -> Path:
         """The same study finds its folder again, and any other gets its own."""
-        digest = hashlib.sha256(json.dumps(self._identity(), sort_keys=True).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()
         name = "".join(c if c.isalnum() or c in "-_" else "-" for c in self.study.name)[:80]
         return Path("results", f"{name}-{digest[:6]}")
 
     def check_same_study(self, folder: ResultFolder) -> None:
-        now = self._identity()
+        now = self._identity
         before = folder.ledger.launches[0]["identity"] if folder.ledger.launches else now
         lines = [
             f"  {key}: {before.get(key, 'unset')} there, {now.get(key, 'unset')} here"
@@ -109,7 +113,7 @@ class Plan:
             format=FORMAT,
             name=first.get("name", study.name),
             study_id=first.get("study_id", secrets.token_hex(4)),
-            identity=self._identity(),
+            identity=self._identity,
             sources={_source_key(data): digest for data, digest in self.sources.items()},
             datasets=described,
             cells=[
@@ -130,6 +134,7 @@ class Plan:
             },
         )
 
+    @cached_property
     def _identity(self) -> Settings:
         identity = self.study.identity() | {"data": list(self.sources.values())}
         if self._rate_digests:

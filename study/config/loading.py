@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,9 @@ class Request:
     resumes: bool = True  # whether that folder is also where the results go
     is_staged: bool = False  # sent from another machine, so its paths mean nothing here
 
+    @cached_property
     def study(self) -> Study:
+        """For once all keys are laid."""
         return Study(self.name, self.keys)
 
     def without_search(self) -> "Request":

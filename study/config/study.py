@@ -33,6 +33,8 @@ UNSTATED_DEFAULTS = (
     ("model.spherical", False),
 )
 
+Agenda = list[tuple[bool, Settings | None]]
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -94,6 +96,7 @@ class Study:
         self.space = {key: _dimension(key, given) for key, given in self._under(SPACE).items()}
         self.notes: list[str] = []
         self.cells = list(self._cells())
+        self._agendas: dict[int, Agenda] = {}
         self._check_every_key_is_read()
         self._check_search()
 
@@ -144,12 +147,17 @@ class Study:
         first = max(max(cell.base.seeds) for cell in self.cells) + 1
         return list(range(first, first + self.search.confirm)) if self.space else []
 
-    def agenda(self, cell: Cell) -> list[tuple[bool, Settings | None]]:
+    def agenda(self, cell: Cell) -> Agenda:
         """Each search trial: whether it is a control, and its parameters if they are known.
 
         Raising `search.trials` only appends to this list. Without it, a small space is run through
         once, since a sampler would only repeat itself.
         """
+        if cell.index not in self._agendas:
+            self._agendas[cell.index] = self._new_agenda(cell)
+        return self._agendas[cell.index]
+
+    def _new_agenda(self, cell: Cell) -> Agenda:
         if not cell.space.dimensions:
             return [(False, {})]
         if self.search.sampler == "grid" or (self.search.trials is None and _is_small(cell.space)):
@@ -276,7 +284,7 @@ def _is_small(space: Space) -> bool:
         return False
 
 
-def _grid(cell: Cell) -> list[tuple[bool, Settings | None]]:
+def _grid(cell: Cell) -> Agenda:
     """Every grid point, with the control's points spread evenly among the others."""
     points = list(itertools.islice(cell.space.grid(), MAX_TRIALS + 1))
     if len(points) > MAX_TRIALS:

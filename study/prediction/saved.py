@@ -38,12 +38,13 @@ class SavedModel:
             )
         with reading(path / "model.json"):
             description = json.loads((path / "model.json").read_bytes())
-        if description["format"] > FORMAT:
+            version, settings = description["format"], flatten(description["config"])
+        if version > FORMAT:
             raise InputError(f"{given} needs a newer edgenoise. Upgrade it.")
         with reading(path / "graph.npz"):
             graph = Dataset.load(path / "graph.npz")
         with reading(path / "weights.npz"), np.load(path / "weights.npz") as saved:
-            return cls(resolve(flatten(description["config"])), graph, dict(saved))
+            return cls(resolve(settings), graph, dict(saved))
 
     def load_into(self, module: nn.Module) -> None:
         """`module` is built for one seed."""

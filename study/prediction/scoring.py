@@ -12,9 +12,9 @@ from edgenoise.noise.pairs import pack
 from edgenoise.study.config.links import LinkModel
 from edgenoise.study.data.dataset import adjacency_of
 from edgenoise.study.prediction.saved import SavedModel
-from edgenoise.study.training.link_inputs import input_features
-from edgenoise.study.training.link_models import build_decoder, build_encoder
-from edgenoise.study.training.pair_terms import term_kinds
+from edgenoise.study.training.links.building import build_decoder, build_encoder
+from edgenoise.study.training.links.inputs import input_features
+from edgenoise.study.training.links.pair_terms import term_kinds
 
 VALUES_AT_ONCE = 1 << 19  # of zᵢ ⊙ zⱼ, so that they stay in the cache
 

@@ -18,8 +18,8 @@ from edgenoise.study.data.node_signals import in_node_order
 from edgenoise.study.data.signal_tables import read_signals
 from edgenoise.study.errors import InputError
 from edgenoise.study.prediction.saved import SavedModel
-from edgenoise.study.training.samples import Scaling
-from edgenoise.study.training.signals import build_cae
+from edgenoise.study.training.signals.samples import Scaling
+from edgenoise.study.training.signals.trainer import build_cae
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,14 @@ from edgenoise.study.reporting.charts import (
 )
 from edgenoise.study.reporting.section import Section
 from edgenoise.study.reporting.sweep_sections import sweep_sections
-from edgenoise.study.results.folder import OPTUNA_FILE
+from edgenoise.study.results.folder import OPTUNA_FILE, optuna_name
 from edgenoise.study.results.rate_sweeps import rate_sweeps
 from edgenoise.study.results.result import Result
 from edgenoise.study.results.summary import Summary
 from edgenoise.study.results.views import model_folder
 from edgenoise.study.results.wording import (
     DETAILED_CELLS,
+    arms_of,
     axes_text,
     chosen_settings,
     difference_text,
@@ -98,18 +99,15 @@ def _figures(result: Result, index: int, cell: Summary, *, is_finished: bool) ->
         groups = [records[trial].config["model.name"] for trial in searched.index]
         table = searched.assign(rate=history.groupby("trial").noise_rate.mean(), group=groups)
         yield Section("Score against noise rate", figure=score_against_rate(table, metric))
-    arms = (
-        {"with noise": cell["noisy"], "without noise": cell["control"]}
-        if "control" in cell
-        else {"model": cell}
-    )
-    histories = {name: history[history.trial == arm["trial"]] for name, arm in arms.items()}
+    histories = {
+        name: history[history.trial == arm["trial"]] for name, arm in arms_of(cell).items()
+    }
     yield Section("Learning curves and realised schedules", figure=curves(histories, metric))
     if len(cell["params"]) > 1 and (path := folder.path / OPTUNA_FILE).is_file():
         storage = JournalStorage(JournalFileBackend(str(path)))
-        study = optuna.load_study(study_name=f"cell {index}", storage=storage)
+        study = optuna.load_study(study_name=optuna_name(index), storage=storage)
         yield from (Section(title, figure=each) for title, each in parameter_charts(study, metric))
-    if cell["model"] and is_finished:
+    if "samples" in cell["data"] and is_finished:
         from edgenoise.study.prediction.saved import SavedModel  # loads PyTorch
         from edgenoise.study.reporting.drawings import graph_drawings
 

@@ -66,7 +66,7 @@ def _gains(name: str, sweep: RateSweep) -> Iterator[Row]:
         for iteration in sweep.iterations:
             test = sweep.at(iteration, f"test_{metric}")
             row: Row = {"": name, "metric": metric, "iterations": iteration}
-            gains = {f"{r:g}": _text(test[r] - test[0], "+") for r in test.columns.drop([0])}
+            gains = {f"{r:g}": _gain(test[r], test[0]) for r in test.columns.drop([0])}
             yield row | {"no noise": _text(test[0])} | gains
 
 
@@ -82,11 +82,14 @@ def _against_early_stopping(name: str, sweep: RateSweep) -> Row:
         "early stopping": _text(early[0]),
         "noise": f"{_text(last[last_rate])} at {last_rate:g}",
         "both": f"{_text(early[early_rate])} at {early_rate:g}",
-        "noise less early stopping": _text(last[last_rate] - early[0], "+"),
-        "both less early stopping": _text(early[early_rate] - early[0], "+"),
+        "noise less early stopping": _gain(last[last_rate], early[0]),
+        "both less early stopping": _gain(early[early_rate], early[0]),
     }
 
 
-def _text(per_seed: pd.Series, sign: str = "") -> str:
-    estimate = over_seeds(per_seed)
-    return estimate_text(estimate.mean, estimate.interval, sign)
+def _text(per_seed: pd.Series) -> str:
+    return estimate_text(*over_seeds(per_seed)[:2])
+
+
+def _gain(ours: pd.Series, theirs: pd.Series) -> str:
+    return estimate_text(*over_seeds(ours - theirs)[:2], sign="+", like=theirs.mean())

@@ -82,6 +82,10 @@ class ResultFolder:
         return self._checkpoints(record.cell) / "{}-at-{}.npz".format(*record.checkpoint)
 
 
+def optuna_name(cell: int, *, is_control: bool = False) -> str:
+    return f"cell {cell}{' control' * is_control}"
+
+
 def check_usable(path: Path) -> None:
     """A study writes and deletes files, so it takes no folder that holds someone else's."""
     if path.is_file():

@@ -18,8 +18,10 @@ def figure(value: float, sign: str = "", like: float | None = None) -> str:
     return f"{value:{sign}.{decimals}f}" if decimals <= 8 else f"{value:{sign}.2e}"
 
 
-def estimate_text(mean: float, interval: Sequence[float] | None, sign: str = "") -> str:
-    size = max(map(abs, interval or [mean]))
+def estimate_text(
+    mean: float, interval: Sequence[float] | None, sign: str = "", like: float | None = None
+) -> str:
+    size = mean if like is None else like
     spread = f" ± {figure(interval[1] - mean, like=size)}" if interval else ""
     return figure(mean, sign, size) + spread
 
@@ -104,14 +106,17 @@ def _cell_lines(cell: Summary) -> Iterator[str]:
         yield f"{failed} failed: the causes are in trials.csv."
 
 
+def arms_of(cell: Summary) -> dict[str, Summary]:
+    if "control" in cell:
+        return {"with noise": cell["noisy"], "without noise": cell["control"]}
+    return {"model": cell}
+
+
 def figures_rows(cell: Summary) -> list[list[str]]:
     """A header, then the test figures of the models and of the baselines."""
-    models = {"model": cell}
-    if "control" in cell:
-        models = {"with noise": cell["noisy"], "without noise": cell["control"]}
     metrics = [m for m in cell["test"] if m in SHOWN_METRICS or m == cell["metric"]]
     rows = [["", *metrics]]
-    for name, figures in models.items():
+    for name, figures in arms_of(cell).items():
         means, ends = figures["test"], figures["test_intervals"]
         rows.append([name, *(estimate_text(means[m], ends[m]) for m in metrics)])
     for name, means in cell["baselines"].items():

@@ -11,6 +11,7 @@ from edgenoise.study.config.keys import Settings
 from edgenoise.study.config.launch import Search
 from edgenoise.study.config.space import Dimension, Space, is_integer
 from edgenoise.study.config.trial import Training
+from edgenoise.study.results.folder import optuna_name
 from edgenoise.study.results.ledger import Record
 
 _STATES = {"pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
@@ -22,14 +23,14 @@ class Sampling:
     def __init__(
         self, cell: int, space: Space, search: Search, train: Training, *, is_control: bool
     ) -> None:
-        self._arm = " control" if is_control else ""
+        self._stream = optuna_name(0, is_control=is_control)
         self._space, self._search = space, search
         self._open: dict[int, optuna.Trial] = {}
         self._heard: dict[int, int] = {}
         self._asked = 0
         grace = search.grace or max(train.iterations // 4, 1)
         self.study = optuna.create_study(
-            study_name=f"cell {cell}{self._arm}",
+            study_name=optuna_name(cell, is_control=is_control),
             direction="maximize" if train.SIGN > 0 else "minimize",
             pruner=optuna.pruners.SuccessiveHalvingPruner(grace, search.reduction),
         )
@@ -77,7 +78,7 @@ class Sampling:
         """Seeded anew for each trial, so that a resumed search repeats no suggestion. Every cell
         takes the first cell's seeds, so that luck does not set them apart."""
         self._asked += 1
-        seed = zlib.crc32(f"{self._search.seed}/cell 0{self._arm}/{self._asked}".encode())
+        seed = zlib.crc32(f"{self._search.seed}/{self._stream}/{self._asked}".encode())
         if self._search.sampler != "tpe":
             return optuna.samplers.RandomSampler(seed)
         at_random = min(10, 2 + 3 * len(self._space.dimensions))

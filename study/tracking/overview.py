@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-OVERVIEW_FILE = "overview.json"
+WANDB_FOLDER, OVERVIEW_FILE = "wandb", "overview.json"
 
 
 class Overview(NamedTuple):

@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edgenoise.study.config.launch import Wandb
-from edgenoise.study.tracking.overview import OVERVIEW_FILE
+from edgenoise.study.tracking.overview import OVERVIEW_FILE, WANDB_FOLDER
 
 EXIT_SECONDS = 27
 # A script that has a W&B run of its own sets these, and they would capture the study's runs.
 NOT_INHERITED = ("WANDB_MODE", "WANDB_SERVICE", "WANDB_SWEEP_ID", "WANDB_RESUME")
-WANDB_FOLDER, LOG_FILE = "wandb", "publisher.log"
+LOG_FILE = "publisher.log"
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import wandb
 
 from edgenoise.study.config.launch import Wandb
 from edgenoise.study.results.events import LEDGER_FILE, read_events
+from edgenoise.study.tracking.overview import WANDB_FOLDER
 from edgenoise.study.tracking.runs import Runs
 
 POLL_SECONDS = 0.1
@@ -55,7 +56,7 @@ def main(folder: str, mode: str, settings: str) -> str:
         # W&B's service keeps hold of the ids of stuck runs, so a new process takes over, offline.
         os.environ.pop("WANDB_SERVICE", None)
         os.execv(sys.executable, [*sys.orig_argv[:-2], UNANSWERED, settings])
-    runs_folder = Path(folder, "wandb")
+    runs_folder = Path(folder, WANDB_FOLDER)
     sync = f"To upload the runs: wandb sync {shlex.quote(str(runs_folder))}"
     if online and not publisher.runs.has_timed_out:
         earlier = f" Earlier runs are offline. {sync}" if any(runs_folder.glob("offline-*")) else ""

@@ -12,7 +12,7 @@ import wandb
 
 from edgenoise.study.config.launch import Wandb
 from edgenoise.study.results.events import Event
-from edgenoise.study.tracking.overview import OVERVIEW_FILE, Overview, public
+from edgenoise.study.tracking.overview import OVERVIEW_FILE, WANDB_FOLDER, Overview, public
 
 TIMEOUT_SECONDS = 8
 FINISHING_AT_ONCE = 16  # online, most of a run's time is spent waiting for the server
@@ -38,7 +38,7 @@ class Runs:
         self.online, self.has_timed_out = online, False
         self.project_url: str | None = None
         self._folder, self._settings = folder, settings
-        self._marks = folder / "wandb" / "published.txt"
+        self._marks = folder / WANDB_FOLDER / "published.txt"
         self._published = set(self._marks.read_text().split()) if self._marks.exists() else set()
         self._live: dict[int, Any] = {}
         self._logged: dict[int, int] = {}  # the last iteration of each live run
@@ -67,7 +67,7 @@ class Runs:
 
     def summarise(self) -> None:
         """One more run for the whole study, whenever it has grown."""
-        path = self._folder / "wandb" / OVERVIEW_FILE
+        path = self._folder / WANDB_FOLDER / OVERVIEW_FILE
         name = f"summary-{len(self._trials)}{'-with-model' * self._settings.upload}"
         if not path.exists() or self._id(name) in self._published:
             return
@@ -96,7 +96,7 @@ class Runs:
         self._logged[trial] = run.step - 1
 
     def _open(self, key: int | str, name: str, kind: str, config: dict[str, Any]) -> Any:
-        for partial in (self._folder / "wandb").glob(f"*run-*-{self._id(key)}"):
+        for partial in (self._folder / WANDB_FOLDER).glob(f"*run-*-{self._id(key)}"):
             shutil.rmtree(partial)  # offline, a second folder would be uploaded as well
         run = wandb.init(
             project=self._settings.project,

@@ -8,8 +8,7 @@ import pandas as pd
 from edgenoise.study.config.keys import flatten
 from edgenoise.study.files import replace_file
 from edgenoise.study.results.result import Result
-from edgenoise.study.tracking.overview import OVERVIEW_FILE, Overview, public
-from edgenoise.study.tracking.process import WANDB_FOLDER
+from edgenoise.study.tracking.overview import OVERVIEW_FILE, WANDB_FOLDER, Overview, public
 
 LEADERBOARD_ROWS = 10_000  # W&B's limit for a table in a run
 

@@ -13,10 +13,10 @@ def task_for(
     config: TrialConfig, dataset: Dataset, encoders: Mapping[str, Any], *, holds_out: bool = True
 ) -> Task:
     if isinstance(config, CaeConfig):
-        from edgenoise.study.training.signals import SignalTask
+        from edgenoise.study.training.signals.task import SignalTask
 
         return SignalTask(dataset)
-    from edgenoise.study.training.links import LinkTask
+    from edgenoise.study.training.links.task import LinkTask
 
     return LinkTask(dataset, encoders, holds_out=holds_out)
 
@@ -27,7 +27,7 @@ def facts(config: TrialConfig, dataset: Dataset) -> dict[str, object]:
     What is worked out for them stays with the data set, and so reaches the workers.
     """
     if isinstance(config, CaeConfig):
-        from edgenoise.study.training.hierarchies import cae_facts
+        from edgenoise.study.training.signals.hierarchies import cae_facts
 
         return cae_facts(dataset, config.model)
     return {}

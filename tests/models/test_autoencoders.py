@@ -9,7 +9,7 @@ from edgenoise.models.features import DenseFeatures
 from edgenoise.models.losses import AllPairs, ReconstructionLoss
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
-from edgenoise.study.training.link_models import build_autoencoder
+from edgenoise.study.training.links.building import build_autoencoder
 from support import config_for, dense_adjacency, packed, small_graph
 
 GRAPH = small_graph(25, 40)

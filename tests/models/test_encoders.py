@@ -11,7 +11,7 @@ from edgenoise.models.gnae import NormalisedEncoder
 from edgenoise.models.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.study.data.dataset import feature_matrix
-from edgenoise.study.training.link_inputs import input_features
+from edgenoise.study.training.links.inputs import input_features
 from support import dense_adjacency, packed, random_edges, small_graph
 
 NODES = 40

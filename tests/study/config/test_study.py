@@ -13,7 +13,7 @@ RATE = "search.space.noise.rate={low:_0,_high:_0.7}"
 def study_of(overrides, source=None):
     """Overrides are split at spaces, and an underscore after `:` or `,` stands for one."""
     words = [re.sub(r"(?<=[:,])_", " ", word) for word in overrides.split()]
-    return read_request(source or {"data": {"name": "cora"}}, parse_overrides(words)).study()
+    return read_request(source or {"data": {"name": "cora"}}, parse_overrides(words)).study
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_a_mistake_gives_one_line_that_names_it(overrides, message):
 @pytest.mark.parametrize("name", preset_paths())
 def test_every_preset_is_valid_and_survives_being_saved(name):
     own_files = {"links": {"data.edges": "e"}, "signals": {"data.edges": "e", "data.signals": "s"}}
-    study = read_request(name, own_files.get(name)).study()
+    study = read_request(name, own_files.get(name)).study
     Path("saved.yaml").write_text(to_yaml(study.document()))
-    assert read_request("saved.yaml").study().identity() == study.identity()
+    assert read_request("saved.yaml").study.identity() == study.identity()
 
 
 def test_defaults_follow_each_trials_model_and_graph():
@@ -124,7 +124,7 @@ def test_confirmation_seeds_are_fresh():
 def test_paths_are_relative_to_the_study_file(tmp_path):
     Path("sub").mkdir()
     Path("sub/s.yaml").write_bytes(b"\xef\xbb\xbfdata:\r\n  edges: e.csv\r\ntrain: {lr: 1e-3}\r\n")
-    config = read_request("sub/s.yaml", {"data.features": "f.csv"}).study().cells[0].base
+    config = read_request("sub/s.yaml", {"data.features": "f.csv"}).study.cells[0].base
     assert (config.data.edges, config.data.features) == (
         str(tmp_path / "sub/e.csv"),
         str(tmp_path / "f.csv"),

@@ -26,7 +26,7 @@ def test_each_variant_is_a_cell_with_its_own_keys_and_is_named_in_the_tables():
 
 
 def test_a_later_override_replaces_the_variants_value():
-    cells = read_request(QUICK | {"compare.variant": SIZES}, {"seeds": 1}).study().cells
+    cells = read_request(QUICK | {"compare.variant": SIZES}, {"seeds": 1}).study.cells
     assert [cell.base.seeds for cell in cells] == [(1,), (1,)]
     assert SIZES[0]["seeds"] == 3
 
@@ -63,4 +63,4 @@ def test_a_variant_that_is_about_noise_is_not_won_by_its_control():
 )
 def test_mistakes_are_named(variants, message):
     with pytest.raises(InputError, match=message):
-        read_request(QUICK | RATES | {"compare.variant": variants}).study()
+        _ = read_request(QUICK | RATES | {"compare.variant": variants}).study

@@ -163,7 +163,7 @@ def test_an_unknown_node_is_named(links):
 
 
 def test_run_refits_on_all_edges_up_to_the_chosen_iteration(monkeypatch):
-    from edgenoise.study.training.links import LinkTrainer
+    from edgenoise.study.training.links.trainer import LinkTrainer
 
     seen, advance = [], LinkTrainer.advance
 

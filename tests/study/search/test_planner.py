@@ -14,7 +14,8 @@ from edgenoise.study import InputError
 from edgenoise.study.results.ledger import Ledger
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.training.interface import Outcomes
-from edgenoise.study.training.links import LinkTask, LinkTrainer
+from edgenoise.study.training.links.task import LinkTask
+from edgenoise.study.training.links.trainer import LinkTrainer
 from support import QUICK, RATES, assert_same_figures
 
 SEARCH = QUICK | RATES | {"search.confirm": 0, "search.refit": False, "seeds": 1}

@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from edgenoise.study.data.dataset import adjacency_of
-from edgenoise.study.training.heuristics import heuristic_scores
+from edgenoise.study.training.links.heuristics import heuristic_scores
 from edgenoise.study.training.metrics import link_metrics, separation, signal_metrics
 from support import random_edges, small_graph
 

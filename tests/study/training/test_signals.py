@@ -9,8 +9,8 @@ from edgenoise.noise.edges import EdgeNoise
 from edgenoise.study.config.signals import SampleSplit
 from edgenoise.study.data.dataset import Signals
 from edgenoise.study.data.splits import split_samples
-from edgenoise.study.training.hierarchies import cae_facts, hierarchy_of
-from edgenoise.study.training.samples import Scaling
+from edgenoise.study.training.signals.hierarchies import cae_facts, hierarchy_of
+from edgenoise.study.training.signals.samples import Scaling
 from support import config_for, packed, random_edges, reports_of, small_signals
 
 SIGNALS = small_signals()

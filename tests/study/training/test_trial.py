@@ -9,8 +9,8 @@ from edgenoise.study.config.trial import Training
 from edgenoise.study.data.dataset import Dataset, numbered
 from edgenoise.study.data.held_out import TEST, VAL
 from edgenoise.study.training import worker
-from edgenoise.study.training.blending import blended
 from edgenoise.study.training.groups import SeedGroups
+from edgenoise.study.training.links.blending import blended
 from edgenoise.study.training.metrics import link_metrics
 from edgenoise.study.training.selection import Selection
 from support import random_edges, reports_of, rows_of, small_graph, small_signals
@@ -80,7 +80,7 @@ def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
     + [ADAPTIVE | {"train.patience": 1}, {"model.structure": True}],
 )
 def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch):
-    from edgenoise.study.training import links
+    from edgenoise.study.training.links import task as links
 
     first, split_edges = reports_of(GRAPH, settings), links.split_edges
     monkeypatch.setattr(

@@ -5,7 +5,7 @@ import torch
 from sklearn.decomposition import PCA
 
 from edgenoise.study.data.dataset import Array
-from edgenoise.study.training.samples import Readings, error_sums
+from edgenoise.study.training.signals.samples import Readings, error_sums
 
 
 def linear_baselines(readings: Readings, code_size: int) -> dict[str, Array]:

@@ -12,8 +12,8 @@ from edgenoise.models.features import Features, features_on
 from edgenoise.models.sparse import SparseBlocks
 from edgenoise.study.config.links import LinkModel
 from edgenoise.study.data.dataset import Array, Dataset
-from edgenoise.study.training.heuristics import chunks, cosines, neighbour_scores
-from edgenoise.study.training.link_inputs import input_features, unit_rows
+from edgenoise.study.training.links.heuristics import chunks, cosines, neighbour_scores
+from edgenoise.study.training.links.inputs import input_features, unit_rows
 
 
 class Terms(Protocol):

@@ -1,0 +1,1 @@
+"""The link task: what `Trial` drives for every model but the Graph-CAE."""

@@ -1,0 +1,1 @@
+"""The signal task: what `Trial` drives for the Graph-CAE."""
