@@ -7,11 +7,12 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgenoise.models.adam import Adam
-from edgenoise.models.decoders import InnerProduct
+from edgenoise.models.decoders import InnerProduct, Slopes
 from edgenoise.models.encoders import Encoder, Encoding
 from edgenoise.models.features import Features
 from edgenoise.models.losses import PairSum, ReconstructionLoss
@@ -44,25 +45,24 @@ class Autoencoder(nn.Module):
     def iterate(self, lesson: Lesson, draws: Draws) -> None:
         self._reconstruct(lesson, draws)
 
+    @torch.no_grad()
     def loss(self, lesson: Lesson, draws: Draws) -> Tensor:
         """(seeds,): the reconstruction loss, plus the KL term if variational."""
         z, penalty = self._encode(lesson, draws)
         value = self.decoder.loss(z, lesson.loss, lesson.pairs(draws.fork("pairs")))
-        return value if penalty is None else value + penalty.detach()
+        return value if penalty is None else value + penalty
 
     def _encode(self, lesson: Lesson, draws: Draws) -> Encoding:
         return self.encoder.forward(lesson.features, lesson.graph, draws.fork("encoder"))
 
-    def _objective(self, z: Tensor, lesson: Lesson, draws: Draws) -> tuple[Tensor, Tensor | None]:
-        return self.decoder.objective(z, lesson.loss, lesson.pairs(draws.fork("pairs")))
+    def _slopes(self, z: Tensor, lesson: Lesson, draws: Draws, also: Tensor | None) -> Slopes:
+        """The reconstruction loss's gradients, and a further term of the loss."""
+        at, slopes = self.decoder.slopes(z, lesson.loss, lesson.pairs(draws.fork("pairs")))
+        return Slopes(at, slopes) if also is None else Slopes([*at, also.sum()], [*slopes, None])
 
     def _reconstruct(self, lesson: Lesson, draws: Draws) -> None:
         z, penalty = self._encode(lesson, draws)
-        output, slope = self._objective(z, lesson, draws)
-        if penalty is None:
-            self.optimiser.descend([output], [slope])
-        else:
-            self.optimiser.descend([output, penalty.sum()], [slope, None])
+        self.optimiser.descend(*self._slopes(z, lesson, draws, penalty))
 
 
 class Discriminator(Perceptron):
@@ -109,8 +109,7 @@ class AdversarialAutoencoder(Autoencoder):
         if self.encoder.variational:
             self.generator_optimiser.descend([fooling], [None])
         else:
-            output, slope = self._objective(z, lesson, draws)
-            self.generator_optimiser.descend([fooling, output], [None, slope])
+            self.generator_optimiser.descend(*self._slopes(z, lesson, draws, fooling))
 
     def _discriminate(self, codes: Tensor, prior: Tensor) -> None:
         judge = self.discriminator.cross_entropy

@@ -9,9 +9,9 @@ differs between the dense and the sampled loss. Gradients are in closed form, so
 computes the loss's value and keeps nothing of size n × n.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 import torch.nn.functional as F
@@ -88,6 +88,15 @@ class SampledPairs:
         return self._both_ways.with_values(slopes) @ z
 
 
+class WeightedPairs(NamedTuple):
+    """The loss is Σ as_one · softplus(−x) + as_zero · softplus(x). All are (seeds, pairs)."""
+
+    first: Tensor
+    second: Tensor
+    as_one: Tensor
+    as_zero: Tensor
+
+
 class ReconstructionLoss:
     def __init__(self, target: Adjacency) -> None:
         self._target, self._ones = target, target.ones
@@ -98,23 +107,22 @@ class ReconstructionLoss:
     @torch.no_grad()
     def value(self, z: Tensor, pairs: PairSum) -> Tensor:
         """(seeds,) from z (seeds, nodes, k)."""
-        return self._total(self._ones.inner_products(z), self._ones.values, pairs.value(z))
+        logits = self._ones.inner_products(z)
+        on_ones = self._one_weight * F.softplus(-logits) - self._zero_weight * F.softplus(logits)
+        return (on_ones * self._ones.values).sum(1) + self._zero_weight[:, 0] * pairs.value(z)
 
-    def decoded(self, decode: Callable[[Tensor, Tensor], Tensor], pairs: SampledPairs) -> Tensor:
-        """(seeds,) and differentiable, for any symmetric function from two nodes to a logit."""
+    def weighted_pairs(self, pairs: SampledPairs) -> WeightedPairs:
+        """The same loss, for any decoder that scores a pair alike either way round."""
         edges = self._target.edges
         diagonal = torch.arange(self._target.nodes, device=edges.device).expand(len(edges), -1)
         ends = zip(unpack(edges), pairs.ends, strict=True)
-        logits = decode(*(torch.cat([edge, diagonal, drawn], 1) for edge, drawn in ends))
-        copies = torch.cat([2 * (edges != EMPTY), torch.ones_like(diagonal)], 1)
-        on_ones, on_drawn = logits.tensor_split([copies.size(1)], 1)
-        return self._total(on_ones, copies, F.softplus(on_drawn).sum(1) * pairs.pairs_per_draw)
-
-    def _total(self, logits: Tensor, copies: Tensor, over_all_pairs: Tensor) -> Tensor:
-        # Autograd cannot keep a tensor that was made in inference mode, so it gets copies.
-        one, zero = self._one_weight.clone(), self._zero_weight.clone()
-        on_ones = one * F.softplus(-logits) - zero * F.softplus(logits)
-        return (on_ones * copies).sum(1) + zero[:, 0] * over_all_pairs
+        first, second = (torch.cat([edge, diagonal, drawn], 1) for edge, drawn in ends)
+        ones = torch.cat([2 * (edges != EMPTY), torch.ones_like(diagonal)], 1).to(self._one_weight)
+        drawn = (0, pairs.ends[0].size(1))
+        zeros = F.pad(-ones, drawn, value=pairs.pairs_per_draw)
+        return WeightedPairs(
+            first, second, self._one_weight * F.pad(ones, drawn), self._zero_weight * zeros
+        )
 
     @torch.inference_mode()
     def gradient(self, z: Tensor, pairs: PairSum) -> Tensor:

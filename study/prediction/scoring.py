@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgenoise.models.decoders import CPU_VALUES, MlpDecoder
 from edgenoise.models.dense import product
 from edgenoise.models.features import features_on
 from edgenoise.models.sparse import Adjacency
@@ -15,8 +16,6 @@ from edgenoise.study.prediction.saved import SavedModel
 from edgenoise.study.training.links.building import build_decoder, build_encoder
 from edgenoise.study.training.links.inputs import input_features
 from edgenoise.study.training.links.pair_terms import term_kinds
-
-VALUES_AT_ONCE = 1 << 19  # of zᵢ ⊙ zⱼ, so that they stay in the cache
 
 
 class Scorer:
@@ -37,9 +36,7 @@ class Scorer:
         self._weights = saved.arrays.get("structure_weights", np.ones(1))
 
     def pairs(self, sources: Tensor, targets: Tensor) -> Tensor:
-        step = max(VALUES_AT_ONCE // self.z.size(1), 1)
-        parts = zip(sources[None].split(step, 1), targets[None].split(step, 1), strict=True)
-        logits = torch.cat([self._decoder.forward(self.z[None], *ends)[0] for ends in parts])
+        logits = self._decoder.forward(self.z[None], sources[None], targets[None])[0]
         terms = (each.at(np.stack([sources, targets])) for each in self._terms)
         return logits.new_tensor(np.column_stack([logits, *terms]) @ self._weights)
 
@@ -53,7 +50,8 @@ class Scorer:
 
     def mlp_part(self, rows: slice, columns: Tensor) -> Tensor:
         """What `block` leaves out, for each of these nodes against its row of `columns`."""
-        step = max(VALUES_AT_ONCE // (columns.size(1) * self.z.size(1)), 1)
+        assert isinstance(self._decoder, MlpDecoder)
+        step = max(CPU_VALUES // (columns.size(1) * self.z.size(1)), 1)
         parts = zip(self.z[rows].split(step), columns.split(step), strict=True)
         products = (
             self.z.index_select(0, c.flatten()).view(*c.shape, -1) * z[:, None] for z, c in parts

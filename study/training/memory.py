@@ -36,8 +36,7 @@ def _of_links(config: LinkConfig, dataset: Dataset) -> Footprint:
     weights = 4 * sum(a * b for a, b in zip([inputs, *widths], widths, strict=False))
     encoder = getattr(config.model, "encoder", BUILT_IN)
     densified = 4 * nodes * inputs * (is_own(encoder) and features is not None)
-    # An MLP decoder and PyG's layers hold a vector for each edge, and its gradient.
-    by_edge = widths[-1] * (config.model.decoder == "mlp") + sum(widths) * (encoder != BUILT_IN)
+    by_edge = sum(widths) * (encoder != BUILT_IN)  # PyG's layers hold a vector for each edge
     by_node = sum(widths) + widths[-1] * getattr(config.model, "hops", 1)
     return Footprint(
         shared=16 * (entries + values) + 100 * nodes,

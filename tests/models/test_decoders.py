@@ -8,12 +8,13 @@ from edgenoise.noise.draws import Draws
 from support import dense_adjacency, packed, random_edges
 
 
-def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula():
+def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula(monkeypatch):
+    monkeypatch.setattr("edgenoise.models.decoders.CPU_VALUES", 2 * 9 * 17)
     graphs, draws = [random_edges(15, 30, seed) for seed in (1, 2)], Draws.seeded([1, 2])
     with_unused_slots = F.pad(packed(*graphs), (0, 5))
     decoder, pairs = MlpDecoder(9, draws), SampledPairs(draws, 15, 40)
     z = draws.normal(15, 9).requires_grad_()
-    ours = decoder.loss(z, ReconstructionLoss(Adjacency(with_unused_slots, 15)), pairs)
+    loss = ReconstructionLoss(Adjacency(with_unused_slots, 15))
 
     plain = []
     for seed, edges in enumerate(graphs):
@@ -25,6 +26,7 @@ def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula():
         zeros = everywhere - F.softplus(ones).sum()
         plain.append(F.softplus(-ones).sum() / (2 * 60) + zeros / (2 * (225 - 60)))
 
-    torch.testing.assert_close(ours, torch.stack(plain))
-    inputs = [z, *decoder.parameters()]
-    torch.testing.assert_close(*(torch.autograd.grad(sum(each), inputs) for each in (ours, plain)))
+    torch.testing.assert_close(decoder.loss(z, loss, pairs), torch.stack(plain))
+    at, slopes = decoder.slopes(z, loss, pairs)
+    assert len(at) == 5
+    torch.testing.assert_close(slopes, list(torch.autograd.grad(sum(plain), at)))

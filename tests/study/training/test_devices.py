@@ -21,6 +21,8 @@ CAPTURED = [
     ],
     (GRAPH, RISING | {"train.loss": "sampled", "noise.kind": "add", "noise.target": "clean"}),
     (GRAPH, RISING | {"noise.kind": "drop", "noise.target": "removed"}),
+    (GRAPH, RISING | {"model.name": "gnae", "model.decoder": "mlp", "model.spherical": True}),
+    (GRAPH, RISING | {"model.name": "arge", "model.decoder": "mlp"}),
     (SIGNALS, {"noise.rate": 0, "model.latent": 4, "train.lr_decay": True}),
     (SIGNALS, {"noise.rate": 0, "model.convolution": "chebyshev"}),
 ]

@@ -77,7 +77,8 @@ def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
 @pytest.mark.parametrize(
     "settings",
     [{"model.name": n} for n in LINK_MODELS]
-    + [ADAPTIVE | {"train.patience": 1}, {"model.structure": True}],
+    + [ADAPTIVE | {"train.patience": 1}, {"model.structure": True}]
+    + [{"model.decoder": "mlp", "model.similarity": True, "model.isolation": True}],
 )
 def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch):
     from edgenoise.study.training.links import task as links
