@@ -50,17 +50,22 @@ class _Layer(nn.Module):
         super().__init__()
         takes = inspect.signature(kind).parameters
         offered = {"in_channels": inputs, "out_channels": outputs, "concat": False}
-        changes_width = "out_channels" in takes or "nn" in takes
+        needs_network = "nn" in takes and takes["nn"].default is inspect.Parameter.empty
+        changes_width = "out_channels" in takes or needs_network
         if not changes_width:  # such as APPNP, which only propagates
             offered = {"in_channels": outputs, "channels": outputs, "concat": False}
         arguments: dict[str, Any] = {key: value for key, value in offered.items() if key in takes}
-        if "nn" in takes:  # such as GINConv. EdgeConv's input is wider, so the width is left lazy.
+        if needs_network:  # such as GINConv. EdgeConv's input is wider, so the width is left lazy.
             arguments["nn"] = MLP([-1, outputs, outputs], norm=None)
+        arguments |= {key: value for key, value in options.items() if key != "cached"}
+        self._copies = 1 + ("x_0" in inspect.signature(kind.forward).parameters)
         self.before = nn.Identity() if changes_width else nn.Linear(inputs, outputs)
-        self.convolution = kind(**arguments | dict(options))
-        self._takes_start = "x_0" in inspect.signature(kind.forward).parameters
+        self.convolution = kind(**arguments)
+        self.after: nn.Module = nn.Identity()
+        width = self.eval().forward(torch.zeros(2, inputs), torch.tensor([[0, 1], [1, 0]])).size(1)
+        if width != outputs:  # such as MixHopConv, which sets its hops side by side
+            self.after = nn.Linear(width, outputs)
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        x = self.before(x)
-        output: Tensor = self.convolution(*[x] * (1 + self._takes_start), edge_index)
+        output: Tensor = self.after(self.convolution(*[self.before(x)] * self._copies, edge_index))
         return output

@@ -1,4 +1,4 @@
-# The winner of gnae-search on CiteSeer, over ten splits that the search did not see.
+# The best model that gnae-search found for CiteSeer, on ten splits that it did not see.
 data:
   name: citeseer
 model:

@@ -1,18 +1,20 @@
-# The winner of gnae-search on Cora, over ten splits that the search did not see.
+# The best model that gnae-search found for Cora, on ten splits that it did not see.
 data:
   name: cora
 model:
   name: gnae
-  latent: 64
-  scale: 2.2
-  dropout: 0.7
+  latent: 128
+  hops: 2
+  spherical: true
+  scale: 1.2
+  dropout: 0.8
   tfidf: true
   decoder: mlp
   structure: true
   similarity: true
   isolation: true
 noise:
-  rate: 0.7
+  rate: 0.55
   kind: drop
   target: removed
 train:

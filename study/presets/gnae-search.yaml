@@ -1,4 +1,4 @@
-# The search that found cora-best and citeseer-best. Add data.name=citeseer for the second.
+# The search for the strongest model of a citation graph, behind cora-best and citeseer-best.
 data:
   name: cora
 model:

@@ -49,6 +49,18 @@ def test_the_example_study_is_valid():
     assert "Trials: 60 " in study.dry_run("example.yaml", data="citations")
 
 
+def test_the_example_of_variants_is_valid():
+    Path("example.yaml").write_text(blocks("studies.md", "yaml")[1])
+    assert "(4 cells)" in study.dry_run("example.yaml", data="citations")
+
+
+def test_the_example_of_an_own_encoder():
+    names = {"SERIAL": {"concurrency": 1}}
+    script = blocks("models.md", "python")[0].replace("seeds=2,", "seeds=2, resources=SERIAL,")
+    exec(script, names)
+    assert names["result"].trials["model.encoder"].nunique() == 3
+
+
 def test_the_configuration_page_is_current():
     assert (
         runpy.run_path(DOCS / "reference.py")["page"]() == (DOCS / "configuration.md").read_text()

@@ -75,6 +75,9 @@ def test_an_own_encoder_sees_each_iterations_noisy_graph_and_no_held_out_edge():
         ("gae", "APPNP(K=3, alpha=0.1)"),
         ("gae", "GCN2Conv(alpha=0.1)"),
         ("gae", "EdgeConv"),
+        ("gae", "MixHopConv"),
+        ("gae", "FiLMConv"),
+        ("gae", "GCNConv(cached=True)"),
     ],
 )
 def test_each_family_of_convolution_learns(model, encoder):
@@ -131,7 +134,7 @@ def test_edited_code_does_not_resume_the_old_study():
         ({"model.encoder": "SAGEConf"}, "Did you mean SAGEConv"),
         ({"model.encoder": "GATConv(heads=open('x'))"}, "plain options"),
         ({"model.encoder": "ChebConv"}, "missing 1 required .* 'K'"),
-        ({"model.encoder": "GATConv(heads=2, concat=True)", "model.layers": 1}, r"\(6, 32\) where"),
+        ({"model.encoder": lambda in_channels, out_channels: GCNConv(-1, 5)}, r"\(6, 5\) where"),
         ({"model.encoder": Stateful(3, 3)}, "Pass its class"),
         ({"model.encoder": Stateful, "model.hidden": 64}, "takes no hidden_channels"),
         ({"model.encoder": "SAGEConv", "model.name": "gnae"}, "model.encoder has no effect"),
