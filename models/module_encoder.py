@@ -37,6 +37,7 @@ class ModuleEncoder(Encoder):
         modules = [_built(build, projection or inputs, seed) for seed in _seeds(draws)]
         self._module = (modules[0].to(draws.keys.device),)  # a tuple keeps it out of our state
         self._names = list(_tensors(modules[0]))
+        self._buffer_names = {name for name, _ in modules[0].named_buffers()}
         self.module = nn.Module()
         for name, *each in zip(self._names, *(_tensors(m).values() for m in modules), strict=True):
             stacked = torch.stack([tensor.detach().to(draws.keys.device) for tensor in each])
@@ -46,24 +47,30 @@ class ModuleEncoder(Encoder):
                 self.module.register_buffer(_flat(name), stacked)
 
     def outputs(self, features: Features, graph: Adjacency, draws: Draws | None) -> Tensor:
-        (module,) = self._module
-        module.train(draws is not None)
+        self._module[0].train(draws is not None)
         if self.projection is None:
             inputs = [features.dense()] * len(graph.edges)
         else:
             inputs = list(features.project(self.projection, self._dropout, draws))
         seeds = [0] * len(inputs) if draws is None else _seeds(draws)
-        outputs = []
-        for index, (x, edges, seed) in enumerate(zip(inputs, graph.edges, seeds, strict=True)):
-            own = {name: getattr(self.module, _flat(name))[index] for name in self._names}
-            if not torch.is_grad_enabled():  # looking at the loss must not move running statistics
-                own = {name: tensor.clone() for name, tensor in own.items()}
-            ends = torch.stack(unpack(edges[edges != EMPTY]))
-            with _seeded(seed, x.device):
-                outputs.append(
-                    functional_call(module, own, (x, torch.cat([ends, ends.flip(0)], 1)))
-                )
-        return torch.stack(outputs)
+        calls = enumerate(zip(inputs, graph.edges, seeds, strict=True))
+        return torch.stack([self._call(index, *call) for index, call in calls])
+
+    def _call(self, index: int, x: Tensor, edges: Tensor, seed: int) -> Tensor:
+        kept = {name: getattr(self.module, _flat(name))[index] for name in self._names}
+        lent = {
+            name: each.clone() if name in self._buffer_names else each
+            for name, each in kept.items()
+        }
+        ends, version = torch.stack(unpack(edges[edges != EMPTY])), x._version
+        with _seeded(seed, x.device):
+            output = functional_call(self._module[0], lent, (x, torch.cat([ends, ends.flip(0)], 1)))
+        if x._version != version:
+            raise ValueError("it changes x in place, which would spoil the features")
+        if self._module[0].training and torch.is_grad_enabled():  # not for a look at the loss
+            for name in self._buffer_names:
+                kept[name].copy_(lent[name].detach())
+        return torch.cat(output, 1) if isinstance(output, tuple) else output
 
 
 def _built(build: Callable[[int], nn.Module], inputs: int, seed: int) -> nn.Module:
@@ -73,7 +80,10 @@ def _built(build: Callable[[int], nn.Module], inputs: int, seed: int) -> nn.Modu
             if getattr(layer, "cached", False):  # it would keep the first noisy graph for ever
                 vars(layer)["cached"] = False
         if any(map(nn.parameter.is_lazy, module.parameters())):
-            module.eval()(torch.zeros(2, inputs), torch.tensor([[0, 1], [1, 0]]))
+            # A twin finds the shapes, so that the module itself has seen no graph.
+            twin = build(inputs).eval()
+            twin(torch.zeros(2, inputs), torch.tensor([[0, 1], [1, 0]]))
+            module.load_state_dict(twin.state_dict())
     return module
 
 

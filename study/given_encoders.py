@@ -2,9 +2,11 @@
 
 import hashlib
 import inspect
+import itertools
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from edgenoise.models.features import features_on
 from edgenoise.models.sparse import Adjacency
@@ -18,6 +20,7 @@ from edgenoise.study.training.links.building import OPTIONAL_ARGUMENTS, OwnEncod
 from edgenoise.study.training.links.inputs import input_features
 
 EDGES = torch.tensor([[1, 2, 2, 3, 4], [0, 0, 1, 2, 3]])
+OTHER_EDGES = torch.tensor([[5, 5, 4, 3], [0, 2, 1, 0]])
 NODES = 6
 
 
@@ -28,21 +31,54 @@ def tried(model: Gcn, dataset: Dataset, own: OwnEncoders) -> str:
         raise InputError(f"{name} is your own code. Pass it from Python again.")
     if isinstance(own.get(model.encoder), torch.nn.Module):
         raise InputError(f"{name} is built already. Pass its class, so that each seed builds one.")
-    draws, graph = Draws.seeded([0]), Adjacency(pack(*EDGES)[None], NODES)
-    tiny = _tiny(dataset, draws)
-    features = features_on("cpu", input_features(tiny, tfidf=False), seeds=1)
     try:
-        output = build_encoder(model, tiny, draws, own).outputs(features, graph, draws)[0].detach()
+        fresh, after_another = (_behaviour(model, dataset, own, g) for g in ([], [OTHER_EDGES]))
     except InputError:
         raise
     except Exception as error:
-        usage = "be built from in_channels and out_channels, and called with x and edge_index"
-        raise InputError(f"{name} cannot {usage}. {type(error).__name__}: {error}") from error
-    if output.shape != (wanted := (NODES, model.latent * (1 + model.is_variational))):
-        raise InputError(f"{name} gives shape {tuple(output.shape)} where {wanted} is due.")
-    # Few digits, which another processor's rounding will rarely change.
-    moments = " ".join(f"{total:.3g}" for total in output.square().sum(1).tolist())
-    return hashlib.sha256(moments.encode()).hexdigest()[:16]
+        usage = "in_channels and out_channels" if is_own(model.encoder) else "the options given"
+        raise InputError(
+            f"{name} failed when built from {usage}, and called with the x and edge_index of "
+            f"{NODES} nodes. {type(error).__name__}: {error}"
+        ) from error
+    if fresh != after_another:
+        raise InputError(
+            f"{name} remembers an earlier call. It would miss the noise, and show one seed the "
+            "edges that are held out from another. Keep nothing of x or edge_index between calls."
+        )
+    return hashlib.sha256(fresh.encode()).hexdigest()[:16]
+
+
+def _behaviour(model: Gcn, dataset: Dataset, own: OwnEncoders, earlier: list[Tensor]) -> str:
+    """A new encoder's weights, outputs and gradients, once it has seen the `earlier` graphs."""
+    draws = Draws.seeded([0])
+    tiny = _tiny(dataset, draws)
+    features = features_on("cpu", input_features(tiny, tfidf=False), seeds=1)
+    encoder = build_encoder(model, tiny, draws, own)
+    *others, graph = (Adjacency(pack(*edges)[None], NODES) for edges in [*earlier, EDGES])
+    with torch.no_grad():
+        for other, mode in itertools.product(others, (draws, None)):
+            encoder.outputs(features, other, mode)
+        evaluated = encoder.outputs(features, graph, None)[0]
+    if evaluated.shape != (wanted := (NODES, model.latent * (1 + model.is_variational))):
+        raise InputError(
+            f"model.encoder={model.encoder} gives shape {tuple(evaluated.shape)} where {wanted} "
+            "is due."
+        )
+    slope = draws.fork("slope").uniform(*wanted)
+    with torch.enable_grad():
+        trained = encoder.outputs(features, graph, draws)
+        gradients = torch.autograd.grad(trained, [*encoder.parameters()], slope, allow_unused=True)
+    norms = [0.0 if each is None else each.norm().item() for each in gradients]
+    parts = [torch.tensor(norms), *((each * slope[0]).sum(1) for each in (evaluated, trained[0]))]
+    shapes = {key: tuple(tensor.shape) for key, tensor in encoder.state_dict().items()}
+    return f"{shapes} {list(map(_rounded, parts))}"
+
+
+def _rounded(values: Tensor) -> str:
+    """To few digits, which another processor's rounding will rarely change."""
+    floor = 1e-4 * values.abs().max().item()
+    return " ".join(f"{value:.3g}" if abs(value) > floor else "0" for value in values.tolist())
 
 
 def check_keys_are_read(

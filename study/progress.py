@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from edgenoise.study.config.variants import VARIANT
 from edgenoise.study.plan import Plan
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record, leader
@@ -73,7 +74,9 @@ def plan_lines(plan: Plan, folder: ResultFolder) -> Iterator[str]:
         method = search.sampler if search.scheduler == "none" else search.scheduler
         yield f"Search: {', '.join(study.space)}, by {method}"
     seeds = sorted({len(cell.base.seeds) for cell in study.cells})
-    trials = f"Trials: {len(agenda)} of {' or '.join(map(str, seeds))} seeds"
+    trials = (
+        f"Trials: {len(agenda)} with {' or '.join(map(str, seeds))} seed{'s' * (seeds != [1])} each"
+    )
     trials += f", {sum(agenda)} without noise" if any(agenda) else ""
     fresh = len(study.confirmation_seeds)
     yield trials + (f"; then the best are confirmed on {fresh} fresh seeds" if fresh else "")
@@ -85,10 +88,13 @@ def settings_lines(plan: Plan) -> Iterator[str]:
     """What the first trial takes beside the keys that vary, defaults included."""
     first = plan.study.cells[0]
     settings = first.base.for_graph(plan.dataset(first).nodes).settings()
-    fixed = {key: value for key, value in settings.items() if key not in plan.study.varied_keys}
+    variants = {c.axes[VARIANT]: c.bundled for c in plan.study.cells if VARIANT in c.axes}
+    varied = {*plan.study.varied_keys, *first.bundled}
+    fixed = {key: value for key, value in settings.items() if key not in varied}
     for section in ("model", "noise", "train", "split"):
         if own := {key: value for key, value in fixed.items() if key.startswith(f"{section}.")}:
             yield f"  {settings_text(own)}"
+    yield from (f"Variant {name}: {settings_text(keys)}" for name, keys in variants.items())
     yield f"Memory: about {plan.trial_bytes(all_seeds_together=False) / 1e9:.1f} GB for each trial"
 
 

@@ -22,7 +22,10 @@ def convolution_of(encoder: str) -> tuple[str, dict[str, Any]]:
                 return name, {str(option.arg): ast.literal_eval(option.value) for option in options}
     except (SyntaxError, ValueError):
         pass
-    raise ValueError("name a PyG convolution with plain options, as in GATConv(heads=4).")
+    raise ValueError(
+        "name a PyG convolution with Python literals as options, as in SAGEConv(aggr='max'). "
+        "In a list, put quotes around one that holds a comma."
+    )
 
 
 def encoder_named(encoder: str) -> str:

@@ -60,7 +60,7 @@ class Gcn(LinkModel):
     hidden: Count = Field(32, description="The width of each hidden layer.")
     layers: Count = Field(2, le=100, description="The number of graph convolutions.")
     encoder: str = Field(
-        BUILT_IN, description="Or a PyG convolution, such as `GATConv(heads=4)`, or your own class."
+        BUILT_IN, description="`gcn`, a PyG convolution such as `SAGEConv`, or your own."
     )
 
     _named = field_validator("encoder")(encoder_named)
@@ -90,7 +90,8 @@ class LinkTraining(Training):
     )
     loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = Field(
         None,
-        description=f"All pairs or a sample. `dot` is dense to {DENSE_LOSS_MAX_NODES:,} nodes.",
+        description="For links, all pairs or a sample. Unset, it is dense with the `dot` decoder "
+        f"on up to {DENSE_LOSS_MAX_NODES:,} nodes.",
     )
 
 

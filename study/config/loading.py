@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 from edgenoise.study.config.keys import Settings, unknown_name
 from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE, SCHEDULE_KEYS, unread_keys
 from edgenoise.study.config.presets import preset_paths
-from edgenoise.study.config.study import COMPARE, FILE_KEYS, SPACE, Study
+from edgenoise.study.config.study import COMPARE, FILE_KEYS, RIVALS, SPACE, Study
 from edgenoise.study.config.variants import VARIANT
 from edgenoise.study.errors import InputError
 
@@ -40,6 +40,7 @@ class Request:
     folder: Path | None = None  # the result folder that it was read from
     resumes: bool = True  # whether that folder is also where the results go
     is_staged: bool = False  # sent from another machine, so its paths mean nothing here
+    inherited_variants: list[Settings] = field(default_factory=list)  # which overrides change
 
     @cached_property
     def study(self) -> Study:
@@ -55,6 +56,8 @@ class Request:
         """Lay keys over the present ones. Paths are relative to `folder`."""
         new = dict(_entries(document))
         self.name = str(new.pop("name", None) or self.name)
+        if new.keys() & {"compare", VARIANTS}:
+            self.inherited_variants = []
         for key in new:
             self._displace(key)
         if schedule := new.get("noise.schedule"):  # and the old schedule's settings with it
@@ -91,16 +94,17 @@ class Request:
         if bare in ("search", "search.space", "compare"):
             gone = [old for old in self.keys if old.startswith(f"{bare}.")]
         else:
-            rivals = {"data.name": FILE_KEYS, "data.edges": ("data.name",)}.get(bare, ())
+            rivals = RIVALS.get(bare, ())
             gone = [prefix + k for prefix in ("", SPACE, COMPARE) for k in (bare, *rivals)]
         for old in gone:
             if old != key:  # its place in the order stays
                 self.keys.pop(old, None)
             self.objects.pop(old, None)
-        variants = self.keys.get(VARIANTS)
-        for variant in variants if isinstance(variants, list) else ():
-            if isinstance(variant, dict):
-                variant.pop(bare, None)
+        for variant in self.inherited_variants:
+            if bare == "model.name" and bare in variant:
+                raise InputError(f"the variants choose their models. Add {VARIANTS}=null.")
+            for name in (bare, *RIVALS.get(bare, ())):
+                variant.pop(name, None)
 
 
 def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Request:
@@ -117,6 +121,8 @@ def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Reques
             file.parent if file.parent == Path(source).expanduser().absolute() else None
         )
         request.update(_read_document(file), file.parent)
+    if isinstance(variants := request.keys.get(VARIANTS), list):
+        request.inherited_variants = [each for each in variants if isinstance(each, dict)]
     for layer in overrides:
         if not isinstance(layer, Mapping | None):
             raise InputError("overrides map dotted keys to values, as in {'noise.rate': 0.1}.")

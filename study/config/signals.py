@@ -23,7 +23,7 @@ class Cae(Model):
         Literal["aggregation", "ruge_stuben", "smoothed_aggregation"], AnyCase
     ] = Field("aggregation", description="The paper's weighted aggregation, or one of pyamg's.")
     coarsening_factor: float = Field(0.05, ge=0, lt=1, description="The paper's β, or pyamg's θ.")
-    latent: Count | None = Field(None, description="The code's size. Unset, it is the pooled map.")
+    latent: Count | None = Field(None, description="Unset, a Graph-CAE's is its pooled map.")
     hidden: Count | None = Field(None, description="A dense layer on each side of the code.")
     leak: Fraction = Field(0.0, description="The activation's slope below zero. 0 is ReLU.")
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the last pooled map.")
@@ -45,7 +45,7 @@ class SignalTraining(Training):
     eval_every: Count = 250
     metric: Annotated[Literal["charbonnier", "mse", "perturbed_mse"], AnyCase] = "charbonnier"
     loss: Annotated[Literal["charbonnier", "mse"], AnyCase] = Field(
-        "charbonnier", description="The error that training lowers."
+        "charbonnier", description="For a Graph-CAE, the error that training lowers."
     )
     batch_size: Count = Field(256, description="Samples in one iteration.")
     lr_decay: bool = Field(False, description="Lower the learning rate to 0 along a cosine.")

@@ -22,6 +22,7 @@ STUDY_SECTIONS: dict[str, type[Section]] = {
     "wandb": Wandb,
 }
 FILE_KEYS = tuple(f"data.{name}" for name in Data.FILES)
+RIVALS = {"data.name": FILE_KEYS, "data.edges": ("data.name",)}  # setting one unsets these
 MAX_CELLS = 10_000
 # A folder of format 1 states these keys only where they differ from their defaults. A new key
 # goes here, or saved studies could not be resumed.
@@ -180,21 +181,27 @@ class Study:
             bundled = self._variants.get(axes.get(VARIANT, ""), {})
             for key in bundled.keys() & {*self.compare, *self.space}:
                 raise InputError(f"{key} is set by a variant, and varied too. Keep one of the two.")
+            replaced = {rival for key in bundled for rival in RIVALS.get(key, ())}
+            fixed = {key: value for key, value in self.fixed.items() if key not in replaced}
             own = {key: value for key, value in axes.items() if key != VARIANT} | bundled
-            yield Cell(index, axes, bundled, Space(self.space, self.fixed | own))
+            yield Cell(index, axes, bundled, Space(self.space, fixed | own))
 
     def _check_every_key_is_read(self) -> None:
         """A setting that no trial reads would mislead. Resolving every corner validates it."""
         # The rate may stay in a study file while schedules that do without it are tried.
         unread = {key: key for key in [*self.fixed.keys() - {"noise.rate"}, *self.compare]}
         unread.pop(VARIANT, None)
-        unread |= {key: key for keys in self._variants.values() for key in keys}
+        unbundled = {(name, key) for name, keys in self._variants.items() for key in keys}
         unsearched = {key: SPACE + key for key in self.space}
         for cell in self.cells:
             for params, config in zip(cell.space.corners(), cell.corners, strict=True):
                 settings = config.settings()
                 unread = {k: v for k, v in unread.items() if not applies(k, settings)}
                 unsearched = {k: v for k, v in unsearched.items() if k not in params}
+                read = (key for key in cell.bundled if applies(key, settings))
+                unbundled -= {(cell.axes[VARIANT], key) for key in read}
+        for name, key in sorted(unbundled):
+            raise InputError(f"{key} has no effect on the model or schedule of variant {name}.")
         for key in (unread | unsearched).values():
             raise InputError(
                 f"{key} has no effect: no model, schedule or condition of this study uses it. "
@@ -253,9 +260,16 @@ def _check_known(key: str) -> None:
 
 
 def _axis(key: str, values: Any) -> list[Any]:
-    if not isinstance(values, list | tuple) or not 0 < len(values) == len(set(map(repr, values))):
+    if not isinstance(values, list | tuple) or not 0 < len(values) == len(
+        set(map(_as_read, values))
+    ):
         raise InputError(f"{COMPARE}{key} needs a list of different values, such as [a, b].")
     return list(values)
+
+
+def _as_read(value: Any) -> str:
+    """0 and 0.0 are one value."""
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _dimension(key: str, given: Any) -> Dimension:

@@ -25,6 +25,7 @@ def variants_of(given: Any) -> dict[str, Settings]:
         for other, theirs in variants.items():
             if other == name or theirs == keys:
                 same = "name" if other == name else "settings"
-                raise InputError(f"variants {other} and {name} have the same {same}. Change one.")
+                fix = "Change one, or drop any override that makes them alike."
+                raise InputError(f"variants {other} and {name} have the same {same}. {fix}")
         variants[name] = keys
     return variants

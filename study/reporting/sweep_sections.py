@@ -36,12 +36,13 @@ def sweep_sections(sweeps: Sequence[RateSweep]) -> Iterator[Section]:
         if number < MOST_PANELS:
             figure = score_by_rate_and_length(dict(list(named.items())[:MOST_PANELS]))
             yield Section(f"Test score by noise rate and iterations{where}", figure=figure)
-        if controlled := [each for each in named.items() if 0 in each[1].history.rate.to_numpy()]:
+        if controlled := [each for each in named.items() if each[1].has_control]:
             yield Section(
                 f"Each rate less no noise{where}",
                 ["Paired differences on test, ± a 95% interval over seeds, uncorrected."],
                 pd.DataFrame(row for each in controlled for row in _gains(*each)),
             )
+        if controlled := [each for each in controlled if not each[1].has_patience]:
             yield Section(
                 f"Noise against early stopping{where}",
                 ["Test scores. Validation chooses the rate, and where each seed stops."],
@@ -80,8 +81,10 @@ def _against_early_stopping(name: str, sweep: RateSweep) -> Row:
         "metric": sweep.metric,
         "neither": _text(last[0]),
         "early stopping": _text(early[0]),
-        "noise": f"{_text(last[last_rate])} at {last_rate:g}",
-        "both": f"{_text(early[early_rate])} at {early_rate:g}",
+        "noise": _text(last[last_rate]),
+        "rate": last_rate,
+        "both": _text(early[early_rate]),
+        "rate for both": early_rate,
         "noise less early stopping": _gain(last[last_rate], early[0]),
         "both less early stopping": _gain(early[early_rate], early[0]),
     }

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from edgenoise.study.config.keys import Settings
+from edgenoise.study.config.keys import Settings, flatten
+from edgenoise.study.config.resolve import resolve
 from edgenoise.study.results.summary import Summary
 
 RATE = "noise.rate"
@@ -22,6 +23,8 @@ class RateSweep:
     metric: str  # the deciding one
     goal: str
     history: pd.DataFrame  # with a `rate` column
+    has_control: bool = True  # whether rate 0 is there, and means no noise at any time
+    has_patience: bool = False
 
     @property
     def metrics(self) -> list[str]:
@@ -58,9 +61,11 @@ def rate_sweeps(summary: Summary, history: pd.DataFrame) -> list[RateSweep]:
             cells[0]["metric"],
             cells[0]["goal"],
             pd.concat(by_trial.get_group(c["trial"]).assign(rate=_rate(c)) for c in cells),
+            any(not resolve(flatten(cell["config"])).noise.is_on for cell in cells),
+            cells[0]["config"]["train"]["patience"] is not None,
         )
         for cells in groups.values()
-        if len(cells) > 1 and None not in map(_rate, cells)
+        if 1 < len(cells) == len(set(map(_rate, cells)) - {None})
     ]
 
 

@@ -5,7 +5,7 @@ import os
 import secrets
 import signal
 import site
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,15 +20,18 @@ from edgenoise.study.errors import InputError
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[bool]:
-    """Yields whether the cluster is a private one. A connection that the user made is kept."""
+def connected(address: str | None, import_path: Sequence[str] = ()) -> Iterator[bool]:
+    """Yields whether the cluster is a private one. A connection that the user made is kept.
+
+    The workers of a private cluster also import from `import_path`.
+    """
     if ray.is_initialized():
         yield False
         return
     on_sigterm = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
         if address is None:
-            _start_private(stack)
+            _start_private(stack, import_path)
         else:
             _join(address, stack)
         if on_sigterm is not None and current_thread() is main_thread():
@@ -46,7 +49,7 @@ def _join(address: str, stack: ExitStack) -> None:
         ) from None
 
 
-def _start_private(stack: ExitStack) -> None:
+def _start_private(stack: ExitStack, import_path: Sequence[str]) -> None:
     home = Path(stack.enter_context(TemporaryDirectory(prefix="edgenoise-")))
     # Ray asks the metadata services of three clouds where it runs, whatever its usage settings,
     # unless it finds this file in its home. So its processes get a home of their own.
@@ -58,6 +61,8 @@ def _start_private(stack: ExitStack) -> None:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this means loopback only
         "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would write one to the home
     }
+    if import_path:
+        for_ray["PYTHONPATH"] = os.pathsep.join(str(Path(p).absolute()) for p in import_path)
     stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     stack.enter_context(patch.dict(os.environ, {"RAY_AUTH_TOKEN": for_ray["RAY_AUTH_TOKEN"]}))
     forget_token = AuthenticationTokenLoader.instance().reset_cache

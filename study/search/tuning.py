@@ -5,6 +5,8 @@ Each launch is a new Tune experiment. A study resumes from its ledger, not from 
 
 import logging
 import os
+import re
+import sys
 import time
 import warnings
 from tempfile import TemporaryDirectory
@@ -40,7 +42,7 @@ TUNE_SETTINGS = {
 
 def run_on_ray(planner: Planner, address: str | None) -> None:
     with (
-        connected(address) as is_private,
+        connected(address, sys.path if planner.plan.encoders else ()) as is_private,
         TemporaryDirectory(prefix="edgenoise-") as scratch,
         patch.dict(os.environ, TUNE_SETTINGS),
         patch.object(logging.getLogger("ray"), "level", logging.CRITICAL),
@@ -120,7 +122,8 @@ class Dispatch:
         trial.config["job"].take()
         self._idle.discard(trial.trial_id)
         if trial.trial_id in self._running:
-            cause = str(trial.get_pickled_error() or trial.get_error()).strip().splitlines()[-1]
+            lines = str(trial.get_pickled_error() or trial.get_error()).strip().splitlines()
+            cause = [lines[-1], *filter(re.compile(r"[\w.]+Error: ").match, lines)][-1]
             self._planner.lose(self._running.pop(trial.trial_id), cause)
 
     def lose_all(self, cause: str) -> None:

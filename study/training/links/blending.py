@@ -44,4 +44,7 @@ def _fitted(inputs: Array) -> Array:
     regression = LogisticRegression(solver="newton-cholesky").fit(
         (rows - rows.mean(0)) / spread, labels
     )
-    return np.asarray(regression.coef_[0] / spread)
+    weights: Array = regression.coef_[0] / spread
+    if weights[0] < 0 and rows[:, 0].any():  # on few pairs, chance can turn the model upside down
+        return _fitted(np.dstack([np.zeros_like(inputs[:, :, 0]), inputs[:, :, 1:]]))
+    return weights

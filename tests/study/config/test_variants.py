@@ -31,12 +31,22 @@ def test_a_later_override_replaces_the_variants_value():
     assert SIZES[0]["seeds"] == 3
 
 
+def test_an_override_cannot_relabel_a_model_and_spares_variants_given_beside_it():
+    with pytest.raises(InputError, match="the variants choose their models"):
+        read_request("paper-noise-small", {"model.name": "gae"})
+    alone = read_request("paper-noise-small", {"model.name": "gae", "compare.variant": None})
+    assert len(alone.study.cells) == 10
+    beside = read_request(QUICK, {"compare.variant": SIZES}, {"seeds": 1}).study
+    assert [len(cell.base.seeds) for cell in beside.cells] == [3, 1]
+    assert "Variant large: model.name=vgae" in study.dry_run(QUICK | {"compare.variant": SIZES})
+
+
 def test_variants_name_files_relative_to_the_study():
     Path("project").mkdir()
     for edges in (80, 90):
         np.savetxt(f"project/{edges}.txt", random_edges(30, edges).T, "%d")
-    variants = "[{name: a, data.edges: 80.txt}, {name: b, data: {edges: 90.txt}}]"
-    Path("project/two.yaml").write_text(f"compare: {{variant: {variants}}}")
+    variants = "[{name: a, data.edges: 80.txt}, {name: b, data: {edges: 90.txt}}, {name: c}]"
+    Path("project/two.yaml").write_text(f"data: citations\ncompare: {{variant: {variants}}}")
     assert "90.txt: 30 nodes, 90 edges" in study.dry_run("project/two.yaml")
 
 
@@ -59,6 +69,10 @@ def test_a_variant_that_is_about_noise_is_not_won_by_its_control():
         ([{"name": "a"}, {"name": "b"}], "the same settings"),
         ([{"name": "a", "noise.rate": 0.1}], "set by a variant, and varied too"),
         ([{"name": "a", "model.hops": 2}], "model.hops has no effect"),
+        (
+            [{"name": "a", "model.hops": 2}, {"name": "b", "model.hops": 2, "model.name": "gnae"}],
+            "model.hops has no effect on the model or schedule of variant a",
+        ),
     ],
 )
 def test_mistakes_are_named(variants, message):

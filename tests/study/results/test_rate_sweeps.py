@@ -55,3 +55,24 @@ def test_the_papers_presets_report_in_its_form(preset, models):
     expected = [scores.iloc[3 * model : 3 * model + 3].idxmax() for model in range(models)]
     assert table["ap: rate chosen on test"].tolist() == expected
     assert len(str(result).splitlines()) == 3 * models + 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "absent"),
+    [
+        ({"noise.schedule": "linear", "noise.start": 0.6}, "Each rate less no noise"),
+        ({"train.patience": 1}, "Noise against early stopping"),
+    ],
+)
+def test_no_arm_is_labelled_as_what_it_is_not(settings, absent):
+    result = study.run(QUICK, settings | {"compare.noise.rate": [0, 0.3]})
+    page = study.report(result, export="paper").read_text()
+    assert "The best noise rates" in page
+    assert absent not in page
+    table = pd.read_csv(next(Path("paper").glob("*best-noise-rates.csv")))
+    assert {"test auc", "test auc ±"} <= set(table.select_dtypes("number"))
+
+
+def test_one_rate_written_two_ways_is_refused():
+    with pytest.raises(study.InputError, match="different values"):
+        study.dry_run(QUICK, {"compare.noise.rate": [0, 0.0, 0.2]})

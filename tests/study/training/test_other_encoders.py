@@ -1,12 +1,14 @@
 """PyG's convolutions, and encoders of the user's own."""
 
+import re
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch_geometric.nn import GAT, GCNConv, GraphSAGE
+from torch_geometric.nn import GAT, GCNConv
 
 from edgenoise import study
 from edgenoise.study import InputError
@@ -23,10 +25,22 @@ class Stateful(torch.nn.Module):
         super().__init__()
         self.convolution = GCNConv(-1, out_channels, cached=True, bias=False)
         self.norm = torch.nn.BatchNorm1d(out_channels)
+        self.last = torch.nn.LazyLinear(out_channels, bias=False)
         self.unused = torch.nn.Linear(2, 2)
 
     def forward(self, x, edge_index):
-        return self.norm(self.convolution(torch.dropout(x, 0.3, self.training), edge_index))
+        z = self.convolution(torch.dropout(x, 0.3, self.training), edge_index)
+        return self.last(self.norm(z))
+
+
+class Remembering(Stateful):
+    def forward(self, x, edge_index):
+        return super().forward(x, vars(self).setdefault("first", edge_index))
+
+
+class Spoiling(Stateful):
+    def forward(self, x, edge_index):
+        return super().forward(x.mul_(0.9), edge_index)
 
 
 OWN = {"model.encoder": "python:Stateful"}, {"python:Stateful": Stateful}
@@ -100,9 +114,14 @@ def test_a_convolutions_saved_embedding_is_that_of_the_whole_graph():
     np.testing.assert_allclose(study.embed(result).iloc[:, 1:], expected, atol=1e-5)
 
 
-def test_own_encoders_are_searched_on_ray_and_predict_without_their_code():
-    def local(in_channels, out_channels):
-        return GraphSAGE(in_channels, 8, 2, out_channels)
+def test_own_encoders_are_searched_on_ray_and_predict_without_their_code(monkeypatch):
+    Path("lib").mkdir()
+    Path("lib/my_encoders.py").write_text(
+        "from torch_geometric.nn import GraphSAGE\n"
+        "def local(in_channels, out_channels): return GraphSAGE(in_channels, 8, 2, out_channels)"
+    )
+    monkeypatch.syspath_prepend("lib")
+    from my_encoders import local
 
     space = {"model.encoder": ["gcn", "SAGEConv", local, partial(GAT, heads=2)]}
     settings = QUICK | {"resources.concurrency": 2, "search.confirm": 0, "noise.rate": 0}
@@ -117,24 +136,53 @@ def test_own_encoders_are_searched_on_ray_and_predict_without_their_code():
 
 
 def test_edited_code_does_not_resume_the_old_study():
-    def version(factor):
+    edits = [
+        lambda z, gate, training: z,
+        lambda z, gate, training: -z,
+        lambda z, gate, training: z + gate * z.relu(),
+        lambda z, gate, training: z + gate * z.tanh(),
+        lambda z, gate, training: z if training else 2 * z,
+        lambda z, gate, training: z.detach() + gate,
+    ]
+
+    def folder_of(edit):
         class Encoder(Stateful):
             def forward(self, x, edge_index):
-                return factor * super().forward(x, edge_index)
+                gate = self.unused.bias[0] - self.unused.bias[0].detach()
+                return edit(super().forward(x, edge_index), gate, self.training)
 
-        return {"model.encoder": Encoder}
+        plan = study.dry_run(QUICK, {"model.encoder": Encoder})
+        return re.search("Folder: (.*)", plan)[1]
 
-    first, same, edited = (study.train(QUICK, version(factor)).path for factor in (1, 1, 2))
-    assert first == same != edited
+    assert folder_of(edits[0]) == folder_of(edits[0])
+    assert len(set(map(folder_of, edits))) == len(edits)
+
+
+def test_a_buffer_may_be_reassigned_and_a_variational_encoder_may_return_a_pair():
+    class Counting(Stateful):
+        def __init__(self, in_channels, out_channels):
+            super().__init__(in_channels, out_channels)
+            self.register_buffer("steps", torch.ones(()))
+
+        def forward(self, x, edge_index):
+            z = super().forward(x, edge_index) / self.steps
+            self.steps = self.steps + self.training
+            return z.chunk(2, 1)
+
+    model = {"name": "vgae", "encoder": Counting}
+    result = study.train(QUICK, {"train.select": "last"}, model=model)
+    assert np.load(result.path / "model/weights.npz")["module.steps"] == 1 + 6
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"model.encoder": "SAGEConf"}, "Did you mean SAGEConv"),
-        ({"model.encoder": "GATConv(heads=open('x'))"}, "plain options"),
+        ({"model.encoder": "GATConv(heads=open('x'))"}, "Python literals"),
         ({"model.encoder": "ChebConv"}, "missing 1 required .* 'K'"),
         ({"model.encoder": lambda in_channels, out_channels: GCNConv(-1, 5)}, r"\(6, 5\) where"),
+        ({"model.encoder": Remembering}, "remembers an earlier call"),
+        ({"model.encoder": Spoiling}, "changes x in place"),
         ({"model.encoder": Stateful(3, 3)}, "Pass its class"),
         ({"model.encoder": Stateful, "model.hidden": 64}, "takes no hidden_channels"),
         ({"model.encoder": "SAGEConv", "model.name": "gnae"}, "model.encoder has no effect"),

@@ -192,3 +192,13 @@ def test_no_model_predicts_a_random_graph(name):
         -1
     ].selected
     assert np.mean([row["test_auc"] for row in selected]) == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_blend_never_turns_the_model_upside_down():
+    random = np.random.default_rng(0)
+    blends = [
+        blended(*random.normal(size=(2, 2, 12)), *random.normal(size=(2, 2, 12, 3)))
+        for _ in range(12)
+    ]
+    weights = [blend.weights[0] for blend in blends]
+    assert min(weights) == 0 < max(weights)
