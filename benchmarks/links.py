@@ -6,14 +6,31 @@ edgenoise's time includes its evaluation every 50 iterations. PyG's includes non
 """
 
 import argparse
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache, partial
 from itertools import product
+from multiprocessing import get_context
 
 import torch
 from pyg import PygTrainer, keep_freed_memory
 from timing import milliseconds, product_turn, repeated
 
 from edgenoise.study.data.named import NAMED
+
+
+@lru_cache(maxsize=2)
+def rival(name: str, model: str, loss: str, sparse: bool) -> PygTrainer:
+    torch.set_num_threads(1)
+    return PygTrainer(NAMED[name](), model, loss, sparse=sparse)
+
+
+def rival_steps(rate: float, name: str, model: str, loss: str, sparse: bool) -> int:
+    step = partial(rival(name, model, loss, sparse).step, rate)
+    return repeated(step, 2 if model.startswith("ar") else 6)()
+
+
+def turn_in(process: ProcessPoolExecutor, *arguments: object) -> int:
+    return process.submit(rival_steps, *arguments).result()
 
 
 def main() -> None:
@@ -27,8 +44,9 @@ def main() -> None:
     parser.add_argument("--stock-allocator", action="store_true")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    if not arguments.stock_allocator:
-        keep_freed_memory()
+    # PyG gets a process of its own, since the allocator's state belongs to the process.
+    tuning = None if arguments.stock_allocator else keep_freed_memory
+    process = ProcessPoolExecutor(1, get_context("spawn"), tuning)
     print("data      model  loss     edgenoise     PyG  ratio  PyG, sparse features  ratio")
     for name, model, loss in product(arguments.data, arguments.models, arguments.losses):
         dataset = NAMED[name]()
@@ -36,9 +54,7 @@ def main() -> None:
         settings |= {"noise.rate": arguments.rate, "seeds": arguments.seeds}
         rivals = {"ours": product_turn(dataset, settings)}
         for label, sparse in (("plain", False), ("sparse", True)):
-            trainer = PygTrainer(dataset, model, loss, sparse=sparse)
-            count = 2 if model.startswith("ar") else 6
-            rivals[label] = repeated(partial(trainer.step, arguments.rate), count)
+            rivals[label] = partial(turn_in, process, arguments.rate, name, model, loss, sparse)
         ours, plain, sparse = milliseconds(rivals, arguments.rounds).values()
         print(
             f"{name:9} {model:6} {loss:8} {ours:9.2f} {plain:7.1f} {plain / ours:6.1f} "

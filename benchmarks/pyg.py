@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import warnings
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +12,8 @@ from torch_geometric.utils import negative_sampling, to_undirected
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.data.splits import split_edges
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
 def keep_freed_memory() -> None:

@@ -1,4 +1,4 @@
-# The part of the noise paper's protocol that fits about three core-hours.
+# What fits three core-hours of paper-noise, with ARGE and ARVGE at their own learning rate too.
 model:
   latent: 16
 train:

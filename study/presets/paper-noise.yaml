@@ -1,4 +1,4 @@
-# The whole protocol of the noise paper (Wang et al., 2020): about 45 core-hours.
+# The whole protocol of the noise paper (Wang et al., 2020): about 26 core-hours.
 model:
   latent: 16
 train:
