@@ -29,7 +29,7 @@ def score_against_rate(trials: pd.DataFrame, metric: str) -> Figure:
             pruned.rate, pruned[f"val_{metric}"], s=12, c="0.7", marker="x", label="stopped early"
         )
     axes.set(xlabel="mean noise rate", ylabel=f"validation {metric}")
-    axes.legend()
+    figure.legend(loc="outside right upper", frameon=True)  # or its marks would pass for trials
     return figure
 
 

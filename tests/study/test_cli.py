@@ -15,7 +15,7 @@ def test_a_preset_can_be_printed_edited_and_run(capsys):
     main(["presets", "quickstart"])
     Path("mine.yaml").write_text(capsys.readouterr().out.replace("trials: 8", "trials: 5"))
     assert main(["run", "mine.yaml", "--dry-run", "seeds=4"]) == 0
-    assert "Trials: 5 of 4 seeds" in capsys.readouterr().out
+    assert "Trials: 5 with 4 seeds each" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
