@@ -114,7 +114,7 @@ def test_a_diverged_trial_is_recorded_and_the_study_goes_on():
 
 
 def test_a_dry_run_writes_nothing():
-    assert "Trials: 4 of 2 seeds, 1 without noise" in study.dry_run(SEARCH)
+    assert "Trials: 4 with 2 seeds each, 1 without noise" in study.dry_run(SEARCH)
     assert not list(Path().iterdir())
 
 

@@ -96,9 +96,11 @@ def test_a_local_study_touches_only_loopback_and_leaves_only_a_font_cache_at_hom
 
 
 def test_a_killed_worker_ctrl_c_and_a_killed_driver_change_no_figure(monkeypatch):
-    expected = study.run(GRID, {"resources.concurrency": 1}, out="whole")
+    # Reports come twice a second, and only one from a running trial carries a checkpoint.
+    longer = GRID | {"train.iterations": 750, "train.eval_every": 50}
+    expected = study.run(longer, {"resources.concurrency": 1}, out="whole")
     monkeypatch.setenv("WANDB_MODE", "offline")
-    command = [*COMMAND, "run", *arguments_for(GRID), "--out=out"]
+    command = [*COMMAND, "run", *arguments_for(longer), "--out=out"]
 
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, start_new_session=True
@@ -116,7 +118,7 @@ def test_a_killed_worker_ctrl_c_and_a_killed_driver_change_no_figure(monkeypatch
         wait_for("finished", 4, process)
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()
-    run_cli("run", *arguments_for(GRID), "--out=out")
+    run_cli("run", *arguments_for(longer), "--out=out")
     assert not psutil.wait_procs(family, timeout=60)[1]
 
     assert_same_figures(study.load("out"), expected)
