@@ -18,6 +18,8 @@ from edgenoise.study.training.interface import Hardware
 
 # A call costs more than its work on a small graph, so several iterations share the calls.
 ENTRIES_AT_ONCE = 130_000
+COMPILED_FROM_PAIRS = 10**9  # over a whole trial: from here the kernel repays Numba's half second
+COMPILED_MAX_WIDTH = 32  # wider codes are nearly all products, which oneDNN does as fast
 
 
 class Lessons:
@@ -30,7 +32,7 @@ class Lessons:
         self._noise = lru_cache(maxsize=4)(
             lambda copies: EdgeNoise(graph.edges.repeat(copies, 1), graph.nodes, config.noise.kind)
         )
-        self._all_pairs = _all_pairs(hardware, config.model.latent)
+        self._all_pairs = _all_pairs(hardware, config, graph.nodes)
         self.clean = Lesson(features, graph, ReconstructionLoss(graph), self._pairs)
 
     def counts(self, rates: Array) -> tuple[Tensor, int]:
@@ -70,10 +72,22 @@ class Lessons:
         return SampledPairs(draws, self._nodes, count=self._edges.size(1))
 
 
-def _all_pairs(hardware: Hardware, width: int) -> PairSum:
+def _all_pairs(hardware: Hardware, config: LinkConfig, nodes: int) -> PairSum:
+    """The fastest form of the sum. It follows from the settings alone, so a rerun rounds alike."""
+    width, pairs = config.model.latent, nodes**2 * config.train.iterations * len(config.seeds)
     if hardware.fused and hardware.device.type == "cuda":
         from edgenoise.models import kernels  # Triton comes only with PyTorch's CUDA builds
 
         if width <= kernels.MAX_WIDTH:
             return kernels.FusedAllPairs()
+    repays_loading = config.train.loss == "dense" and pairs >= COMPILED_FROM_PAIRS
+    if repays_loading and width <= COMPILED_MAX_WIDTH and _is_one_x86_thread(hardware):
+        from edgenoise.models.cpu_kernel import CompiledAllPairs
+
+        return CompiledAllPairs()
     return AllPairs()
+
+
+def _is_one_x86_thread(hardware: Hardware) -> bool:
+    has_vectors = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return hardware.device.type == "cpu" and has_vectors and torch.get_num_threads() == 1
