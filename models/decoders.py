@@ -62,29 +62,44 @@ class MlpDecoder(InnerProduct):
         logits = self.forward(z, first, second)
         return (as_one * F.softplus(-logits) + as_zero * F.softplus(logits)).sum(1)
 
+    @torch.no_grad()
     def slopes(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Slopes:
-        """Chunk by chunk, so that nothing of the size of pairs × k outlives its use."""
-        first, second, *weights = _weighted(loss, pairs)
-        codes, own = z.detach(), list(self.parameters())
-        at_z, *at_own = totals = [torch.zeros_like(each) for each in (codes, *own)]
-        for a, b, as_one, as_zero in _chunks(z, _places(z, first), _places(z, second), *weights):
-            left, right = _rows(codes, a), _rows(codes, b)
-            products = (left * right).requires_grad_()
-            added = self.correction(products)
-            logits = added.detach() + products.detach().sum(2)
-            slope = logits.sigmoid_().mul_(as_one + as_zero).sub_(as_one)
-            at_products, *parts = torch.autograd.grad(added, [products, *own], slope)
-            at_products += slope[:, :, None]
-            for places, other in ((a, right), (b, left)):
-                at_z.flatten(0, 1).index_add_(
-                    0, places.flatten(), other.mul_(at_products).flatten(0, 1)
-                )
-            for total, part in zip(at_own, parts, strict=True):
-                total += part
-        return Slopes([z, *own], [*totals])
+        """On the CPU one seed at a time, which stays in the cache."""
+        at = [z, *self.parameters()]
+        totals = [torch.zeros_like(each, memory_format=torch.contiguous_format) for each in at]
+        weighted, together = _weighted(loss, pairs), 1 if z.is_cpu else len(z)
+        for start in range(0, len(z), together):
+            seeds = slice(start, start + together)
+            _add_mlp_slopes(*([each[seeds] for each in part] for part in (totals, at, weighted)))
+        return Slopes(at, [*totals])
 
     def _logits(self, products: Tensor) -> Tensor:
         return products.sum(2) + self.correction(products)
+
+
+def _add_mlp_slopes(totals: list[Tensor], at: list[Tensor], pairs: list[Tensor]) -> None:
+    """In closed form, which takes half of autograd's time, and keeps no pairs × k values."""
+    z, inner, outer, inner_bias, outer_bias = at
+    at_z, at_inner, at_outer, at_inner_bias, at_outer_bias = totals
+    first, second, *weights = pairs
+    gain, outer = z.size(2) ** 0.5, outer.mT  # (seeds, 1, hidden)
+    inner = gain * inner
+    backward = (inner * outer).mT.contiguous()
+    for a, b, as_one, as_zero in _chunks(z, _places(z, first), _places(z, second), *weights):
+        left, right = _rows(z, a), _rows(z, b)
+        products = left * right
+        hidden = inner_bias.baddbmm(products, inner).relu_()
+        logits = outer_bias.baddbmm(outer, hidden.mT)[:, 0].add_(products.sum(2))
+        slope = logits.sigmoid_().mul_(as_one + as_zero).sub_(as_one)[:, :, None]
+        at_outer += slope.mT.bmm(hidden).mT
+        at_outer_bias += slope.sum(1, keepdim=True)
+        gated = hidden.sign_().mul_(slope)  # the slope at each hidden input, over its outer weight
+        at_inner.addcmul_(products.mT.bmm(gated), outer, value=gain)
+        at_inner_bias.addcmul_(gated.sum(1, keepdim=True), outer)
+        at_products = slope.baddbmm(gated, backward)
+        for places, other in ((a, right), (b, left)):
+            shares = other.mul_(at_products).flatten(0, 1)
+            at_z.flatten(0, 1).index_add_(0, places.flatten(), shares)
 
 
 def _weighted(loss: ReconstructionLoss, pairs: PairSum) -> WeightedPairs:

@@ -13,6 +13,8 @@ def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula(monkeypatch
     graphs, draws = [random_edges(15, 30, seed) for seed in (1, 2)], Draws.seeded([1, 2])
     with_unused_slots = F.pad(packed(*graphs), (0, 5))
     decoder, pairs = MlpDecoder(9, draws), SampledPairs(draws, 15, 40)
+    for index, bias in enumerate(decoder.mlp.biases):
+        bias.data = draws.fork(f"bias{index}").normal(*bias.shape[1:])
     z = draws.normal(15, 9).requires_grad_()
     loss = ReconstructionLoss(Adjacency(with_unused_slots, 15))
 
