@@ -28,7 +28,7 @@ def best_per_node(scorer: Scorer, count: int, shortlist: int) -> Ranked:
     shape = (len(scorer.z), min(count, len(scorer.z)))
     best, targets = torch.empty(shape), torch.empty(shape, dtype=torch.int64)
     for rows, scores in _unlinked(scorer, shortlist, each_once=False):
-        best[rows], targets[rows] = _largest(scores, shape[1])
+        best[rows], targets[rows] = _largest(scores, shape[1], in_order=True)
     is_pair = best > -torch.inf
     return is_pair.nonzero()[:, 0], targets[is_pair], best[is_pair]
 
@@ -48,18 +48,18 @@ def best_overall(scorer: Scorer, count: int, shortlist: int) -> Ranked:
     return pairs // nodes, pairs % nodes, best
 
 
-def _largest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def _largest(scores: Tensor, count: int, *, in_order: bool) -> tuple[Tensor, Tensor]:
     """Each row's `topk`. Only the groups of columns with the largest maxima can hold it."""
     groups = scores.size(1) // GROUP_COLUMNS
     if 2 * count > groups:
-        return scores.topk(count)
+        return scores.topk(count, sorted=in_order)
     # A group takes every n-th column, so that its maximum is over whole vectors.
     grouped = scores[:, : groups * GROUP_COLUMNS].unflatten(1, (GROUP_COLUMNS, groups))
     chosen = grouped.amax(1).topk(count, sorted=False).indices
     members = (chosen[:, None] + groups * torch.arange(GROUP_COLUMNS)[:, None]).flatten(1)
     rest = torch.arange(groups * GROUP_COLUMNS, scores.size(1)).expand(len(scores), -1)
     columns = torch.cat([members, rest], 1)
-    best, places = scores.gather(1, columns).topk(count)
+    best, places = scores.gather(1, columns).topk(count, sorted=in_order)
     return best, columns.gather(1, places)
 
 
@@ -77,6 +77,6 @@ def _unlinked(scorer: Scorer, shortlist: int, *, each_once: bool) -> Iterator[tu
             square = scores[:, rows]
             square.masked_fill_(torch.ones_like(square, dtype=torch.bool).tril_(), -torch.inf)
         if scorer.has_mlp:
-            best, columns = _largest(scores, shortlist)
+            best, columns = _largest(scores, shortlist, in_order=False)
             scores.fill_(-torch.inf).scatter_(1, columns, best + scorer.mlp_part(rows, columns))
         yield rows, scores

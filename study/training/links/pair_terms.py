@@ -49,8 +49,8 @@ class Structure:
         # On the values alone: a sparse matrix's own functions would first sort its entries.
         common.data = np.float32(weights[0]) * np.log1p(common.data)
         allocated.data = np.float32(weights[1]) * np.sqrt(allocated.data)
-        block += common.toarray()
-        block += allocated.toarray()
+        _add_sparse(block, common)
+        _add_sparse(block, allocated)
         sizes = (weights[2] * np.log1p(self._degrees)).astype(np.float32)
         block += sizes[rows, None]
         block += sizes
@@ -66,26 +66,38 @@ class Similarity:
         looped = graph + eye_array(graph.shape[0])
         self._smoothing = csr_array(scale @ looped @ scale, dtype=np.float32)
         self._features = input_features(dataset, tfidf=True)
+        self._is_identity = dataset.features is None
 
     def at(self, pairs: Array) -> Array:
         smoothed = np.concatenate(list(map(self._smoothed_cosines, chunks(pairs))))
         return np.stack([cosines(self._features, pairs), smoothed], 1)
 
     def add_to(self, block: Array, rows: slice, weights: Array) -> None:
+        if self._is_identity:  # only nodes within two steps of each other are alike
+            _add_sparse(block, self._features[rows] * weights[0])
+            around, all_around = self._neighbourhoods
+            _add_sparse(block, (around[rows] * weights[1]) @ all_around)
+            return
         # As Â · (X · …): each row then costs the entries of X and Â, not the far more of Â · X.
         features, smoothing, scales = self._factors
         own, around = self._features[rows], self._smoothing[rows] @ self._features
-        columns = (torch.from_numpy(x.toarray().T.copy())[None] for x in (own, unit_rows(around)))
+        columns = (torch.from_numpy(x.T.toarray("C"))[None] for x in (own, unit_rows(around)))
         near, far = (
             features.project(each.mul_(weight), 0, None)
             for each, weight in zip(columns, weights, strict=True)
         )
-        torch.from_numpy(block).add_(near.addcmul_(smoothing @ far, scales)[0].T.contiguous())
+        torch.from_numpy(block).add_(near.addcmul_(smoothing @ far, scales)[0].T)
 
     def _smoothed_cosines(self, pairs: Array) -> Array:
         """Smooths only these pairs' nodes: all of Â · X can be far larger than X."""
         nodes, places = np.unique(pairs, return_inverse=True)
         return cosines(self._smoothing[nodes] @ self._features, places)
+
+    @cached_property
+    def _neighbourhoods(self) -> tuple[csr_array, csr_array]:
+        """Â with rows of length 1, and its transpose."""
+        around = unit_rows(self._smoothing)
+        return around, csr_array(around.T)
 
     @cached_property
     def _factors(self) -> tuple[Features, SparseBlocks, Tensor]:
@@ -113,6 +125,11 @@ class Isolation:
         added = np.float32(weights[0]) * self._is_alone
         block += added[rows, None]
         block += added
+
+
+def _add_sparse(block: Array, values: csr_array) -> None:
+    starts = np.arange(0, block.size, block.shape[1]).repeat(np.diff(values.indptr))
+    np.add.at(block.reshape(-1), starts + values.indices, values.data.astype(block.dtype))
 
 
 def term_kinds(model: LinkModel) -> tuple[type[Terms], ...]:

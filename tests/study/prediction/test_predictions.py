@@ -88,24 +88,23 @@ def test_structural_terms_equal_networkxs_in_every_kind_of_prediction():
     )
 
 
-def with_every_term(decoder):
-    """The last four nodes have features and no edge."""
+def with_every_term(decoder, has_features=True):
+    """The last four nodes have no edge."""
     ids = [*NAMES, *"abcd"]
     features = pd.DataFrame(np.random.default_rng(0).random((44, 30)) < 0.15).astype(int)
     model = dict.fromkeys(("structure", "similarity", "isolation"), True) | {"decoder": decoder}
     loops = pd.DataFrame({"source": ids, "target": ids})
-    data = {
-        "edges": pd.concat([EDGES, loops]),
-        "features": features.add_prefix("f").assign(id=ids),
-        "id": "id",
-    }
+    data = {"edges": pd.concat([EDGES, loops])}
+    if has_features:
+        data |= {"features": features.add_prefix("f").assign(id=ids), "id": "id"}
     return study.train(SHORT, data=data, model=model, split={"val": 0.3})
 
 
 @pytest.mark.parametrize("decoder", ["dot", "mlp"])
-def test_every_decoder_and_term_scores_as_its_formula(decoder, monkeypatch, caplog):
+@pytest.mark.parametrize("has_features", [True, False])
+def test_every_decoder_and_term_scores_as_its_formula(decoder, has_features, monkeypatch, caplog):
     monkeypatch.setattr(ranking, "BLOCK_VALUES", 44 * 7)
-    result = with_every_term(decoder)
+    result = with_every_term(decoder, has_features)
     saved, graph = (
         np.load(result.path / "model/weights.npz"),
         Dataset.load(result.path / "model/graph.npz"),
@@ -115,7 +114,7 @@ def test_every_decoder_and_term_scores_as_its_formula(decoder, monkeypatch, capl
     if decoder == "mlp":
         hidden = 4 * (z[:, None] * z) @ saved["mlp.weights.0"] + saved["mlp.biases.0"]
         logits += (hidden.clip(0) @ saved["mlp.weights.1"] + saved["mlp.biases.1"])[:, :, 0]
-    x = TfidfTransformer().fit_transform(graph.features).toarray()
+    x = TfidfTransformer().fit_transform(graph.features).toarray() if has_features else np.eye(44)
     smoothed = (links + np.eye(44)) / np.sqrt(np.outer(degrees + 1, degrees + 1)) @ x
     terms = [
         logits,
@@ -150,7 +149,7 @@ def test_a_shortlist_is_announced_and_its_scores_are_whole(monkeypatch, caplog):
 @pytest.mark.parametrize(("columns", "count"), [(700, 3), (1027, 16), (64, 1), (90, 90)])
 def test_the_quick_choice_of_the_largest_equals_sorting(columns, count):
     scores = torch.randint(300, (50, columns), generator=torch.manual_seed(0)).float()
-    best, places = ranking._largest(scores, count)
+    best, places = ranking._largest(scores, count, in_order=True)
     assert torch.equal(best, scores.sort(descending=True).values[:, :count])
     assert torch.equal(best, scores.gather(1, places))
     assert {len(set(row)) for row in places.tolist()} == {count}
