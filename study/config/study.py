@@ -161,7 +161,9 @@ class Study:
     def _new_agenda(self, cell: Cell) -> Agenda:
         if not cell.space.dimensions:
             return [(False, {})]
-        if self.search.sampler == "grid" or (self.search.trials is None and _is_small(cell.space)):
+        reads_no_key = not any(cell.space.corners())  # the searched keys are other cells'
+        is_small = self.search.trials is None and _is_small(cell.space)
+        if self.search.sampler == "grid" or is_small or reads_no_key:
             return _grid(cell)[: self.search.trials]
         trials = range(self.search.trials or DEFAULT_TRIALS)
         if cell.control is None:

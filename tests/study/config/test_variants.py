@@ -78,3 +78,10 @@ def test_a_variant_that_is_about_noise_is_not_won_by_its_control():
 def test_mistakes_are_named(variants, message):
     with pytest.raises(InputError, match=message):
         _ = read_request(QUICK | RATES | {"compare.variant": variants}).study
+
+
+def test_a_cell_that_reads_no_searched_key_trains_once_beside_its_control():
+    schedules = {"compare.noise.schedule": ["constant", "adaptive"], "search.trials": 9}
+    asked = read_request(QUICK | schedules | {"search.space.noise.rate": [0.1, 0.2]}).study
+    searched, settled = map(asked.agenda, asked.cells)
+    assert (len(searched), settled) == (9, [(True, {}), (False, {})])
