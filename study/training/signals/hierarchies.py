@@ -6,8 +6,7 @@ from edgenoise.study.data.dataset import Dataset
 
 
 def hierarchy_of(dataset: Dataset, model: Cae) -> Hierarchy:
-    is_spectral = model.convolution == "spectral"
-    method = (model.coarsening, model.coarsening_factor, model.levels)
+    is_spectral, method = _key(model)
     known = dataset.derived
     if (is_spectral, method) not in known:
         if is_spectral not in known:  # the finest basis serves every coarsening
@@ -17,6 +16,13 @@ def hierarchy_of(dataset: Dataset, model: Cae) -> Hierarchy:
         known[is_spectral, method] = coarsened.diagonalised() if is_spectral else coarsened
     hierarchy: Hierarchy = known[is_spectral, method]
     return hierarchy
+
+
+def forget_hierarchies(dataset: Dataset, but: Cae, kept: set[object]) -> None:
+    """A searched coarsening factor gives each trial its own, and each may hold a large basis."""
+    for key in dataset.derived.keys() - kept - {_key(but)}:
+        if isinstance(key, tuple):
+            del dataset.derived[key]
 
 
 def code_size(dataset: Dataset, model: Cae) -> int:
@@ -31,3 +37,8 @@ def cae_facts(dataset: Dataset, model: Cae) -> dict[str, object]:
         "code_size": size,
         "compression": dataset.nodes * dataset.counts()["channels"] / size,
     }
+
+
+def _key(model: Cae) -> tuple[bool, tuple[str, float, int]]:
+    method = (model.coarsening, model.coarsening_factor, model.levels)
+    return model.convolution == "spectral", method

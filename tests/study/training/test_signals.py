@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +11,10 @@ from edgenoise.noise.edges import EdgeNoise
 from edgenoise.study.config.signals import SampleSplit
 from edgenoise.study.data.dataset import Signals
 from edgenoise.study.data.splits import split_samples
+from edgenoise.study.training.interface import Hardware
 from edgenoise.study.training.signals.hierarchies import cae_facts, hierarchy_of
 from edgenoise.study.training.signals.samples import Scaling
+from edgenoise.study.training.signals.task import SignalTask
 from support import config_for, packed, random_edges, reports_of, small_signals
 
 SIGNALS = small_signals()
@@ -94,3 +98,16 @@ def test_a_hierarchy_is_worked_out_once_and_its_sizes_are_shown():
     )
     facts = cae_facts(SIGNALS, model)
     assert facts["compression"] == 30 / (facts["level_sizes"][2] * 20)
+
+
+def test_a_worker_keeps_the_prepared_hierarchies_and_only_the_last_of_the_others():
+    dataset = small_signals()
+    configs = [config_for(dataset, {"model.coarsening_factor": f / 10}) for f in range(3, 8)]
+    prepared = hierarchy_of(dataset, configs[0].model)
+    task, built = SignalTask(dataset), []
+    for config in configs[1:]:
+        task.trainer(config, [1], Hardware(torch.device("cpu")))
+        built.append(weakref.ref(hierarchy_of(dataset, config.model)))
+    gc.collect()
+    assert [each() is not None for each in built] == [False, False, False, True]
+    assert hierarchy_of(dataset, configs[0].model) is prepared
