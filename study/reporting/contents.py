@@ -37,21 +37,23 @@ from edgenoise.study.results.wording import (
 def sections(results: Sequence[Result]) -> Iterator[Section]:
     if len(results) > 1:
         named = [(f"{r.path} {name}".strip(), r, c) for r in results for name, c in _named_cells(r)]
-        yield from _side_by_side(named)
+        table, *charts = _side_by_side(named)
+        yield from (table._replace(is_heading=True), *charts)
     for result in results:
-        yield from _study(result)
+        name = result.summary["name"]
+        yield from _study(result, f"{result.path}: {name}" if len(results) > 1 else name)
 
 
 def _named_cells(result: Result) -> list[tuple[str, Summary]]:
     return [(axes_text(cell.get("axes", {})), cell) for cell in result.cells]
 
 
-def _study(result: Result) -> Iterator[Section]:
+def _study(result: Result, title: str) -> Iterator[Section]:
     summary, trials, cells = result.summary, result.trials, result.cells
     counts = ", ".join(f"{n:,} {status}" for status, n in trials.status.value_counts().items())
     is_finished = result.folder.is_concluded()
     lines = [f"Trials: {counts or 'none'}." + ("" if is_finished else " This study is unfinished.")]
-    yield Section(summary["name"], lines, is_heading=True)
+    yield Section(title, lines, is_heading=True)
     if len(cells) > 1:
         yield from sweep_sections(rate_sweeps(summary, result.history))
         yield from _side_by_side([(name, result, cell) for name, cell in _named_cells(result)])

@@ -127,10 +127,11 @@ def figures_rows(cell: Summary) -> list[list[str]]:
 def side_by_side(named: Sequence[tuple[str, Summary]]) -> list[list[str]]:
     """A header, then a row for each cell's winner."""
     rows = []
+    names_winners = any(cell.get("params") or not cell.get("axes") for _, cell in named)
     for name, cell in named:
         row = {"": name} | ({} if cell["config"] else {"winner": "no trial completed"})
         if cell["config"]:
-            if cell["params"] or not cell.get("axes"):
+            if names_winners:
                 row["winner"] = settings_text(chosen_settings(cell))
             header, own, *_ = figures_rows({k: v for k, v in cell.items() if k != "control"})
             row |= zip(header[1:], own[1:], strict=True)

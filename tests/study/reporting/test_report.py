@@ -61,7 +61,11 @@ def test_in_a_browser_the_table_sorts_and_users_text_stays_text(searched):
 
 def test_folders_are_compared_and_exported_with_their_names_escaped(searched):
     other = study.run(QUICK, {"compare.model.name": ["gae", "vgae"]}, out="=50%_of $x_$")
-    assert titles(study.report(other, searched, export="paper"))[0] == "Side by side"
+    page = study.report(other, searched, export="paper").read_text()
+    first, *studies = re.findall(r"<h1>(.*?)</h1>", page)
+    assert first == "Side by side"
+    assert [each.partition(": ")[0] for each in studies] == [str(other.path), str(searched.path)]
+    assert "<td></td>" not in page.partition("</table>")[0]
     assert r"=50\%\_of \$x\_\$ model.name=vgae" in Path("paper/01-side-by-side.tex").read_text()
     assert "\n'=50%" in Path("paper/01-side-by-side.csv").read_text()
     assert next(Path("paper").glob("02-*.pdf")).read_bytes().startswith(b"%PDF")
