@@ -18,9 +18,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgenoise.models.dense import product
-from edgenoise.models.sparse import Adjacency, SparseBlocks
-from edgenoise.noise.draws import Draws, sort_rows
-from edgenoise.noise.pairs import EMPTY, pack, unpack
+from edgenoise.models.sparse import Adjacency, SparseBlocks, by_row
+from edgenoise.noise.draws import Draws
+from edgenoise.noise.pairs import EMPTY, unpack
 
 CPU_BLOCK_ROWS = 256  # fewer rows cost more calls, and more rows leave the cache
 GPU_BLOCK_VALUES = 1 << 26  # launches cost more than memory traffic, so blocks are large
@@ -77,8 +77,8 @@ class SampledPairs:
     @cached_property
     def _both_ways(self) -> SparseBlocks:
         first, second = self.ends
-        entries = sort_rows(torch.cat([pack(first, second), pack(second, first)], 1))
-        return SparseBlocks.of(*unpack(entries), entries, (self._nodes, self._nodes))
+        entries, rows, columns = by_row([(first, second), (second, first)], self._nodes)
+        return SparseBlocks.of(rows, columns, entries, (self._nodes, self._nodes))
 
     def value(self, z: Tensor) -> Tensor:
         return F.softplus(self._both_ways.inner_products(z)).sum(1) * (self.pairs_per_draw / 2)

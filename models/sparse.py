@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from edgenoise.noise.draws import sort_rows
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import unpack
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=r"edgenoise\.")
 
@@ -52,7 +52,8 @@ class SparseBlocks:
         """(seeds, width, k) to (seeds, height, k). For gradients, use `multiply`."""
         # An embedding bag is a CSR product that takes half the time of torch.sparse's on the CPU,
         # allows repeated entries, and has static shapes on a GPU.
-        rows = dense.detach().reshape(-1, dense.size(2)).contiguous()
+        seeds, _, width = dense.shape
+        rows = dense.detach().contiguous().view(-1, width)
         product, *_ = torch.embedding_bag(
             rows,
             self.columns,
@@ -60,7 +61,7 @@ class SparseBlocks:
             per_sample_weights=self.values.reshape(-1),
             include_last_offset=True,
         )
-        return product.view(len(dense), -1, dense.size(2))
+        return product.view(seeds, -1, width)
 
     def inner_products(self, z: Tensor) -> Tensor:
         """(seeds, entries): z[row] · z[column] at each entry, from z (seeds, nodes, k)."""
@@ -93,6 +94,15 @@ def multiply(matrix: SparseBlocks, transpose: SparseBlocks, dense: Tensor) -> Te
     return product
 
 
+def by_row(parts: list[tuple[Tensor, Tensor]], nodes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """From parts of (seeds, entries) rows and columns: each entry's key, row and column, sorted."""
+    bits = nodes.bit_length()
+    keys = torch.cat([columns.add(rows, alpha=1 << bits) for rows, columns in parts], 1)
+    keys = sort_rows(keys.int() if bits < 16 else keys)  # narrow keys sort in half the time
+    wide = keys.long()
+    return keys, wide >> bits, wide & ((1 << bits) - 1)
+
+
 class Adjacency:
     """A + I for each seed's undirected graph."""
 
@@ -100,11 +110,11 @@ class Adjacency:
         """`edges` is (seeds, slots), packed and distinct, with `EMPTY` in unused slots."""
         high, low = unpack(edges)
         diagonal = torch.arange(nodes, device=edges.device).expand(len(edges), -1)
-        entries = sort_rows(torch.cat([edges, pack(low, high), pack(diagonal, diagonal)], 1))
+        entries, rows, columns = by_row([(high, low), (low, high), (diagonal, diagonal)], nodes)
         # Unused slots are copies of the entry (0, 0). Only the last copy counts.
         counted = (entries != entries.roll(-1, 1)).to(dtype)
         self.edges, self.nodes = edges, nodes
-        self.ones = SparseBlocks.of(*unpack(entries), counted, (nodes, nodes))
+        self.ones = SparseBlocks.of(rows, columns, counted, (nodes, nodes))
 
     def propagate(self, features: Tensor) -> Tensor:
         """Â · features, where Â = D^-½ (A + I) D^-½."""
