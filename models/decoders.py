@@ -1,5 +1,6 @@
 """From the codes of two nodes to the logit of a link between them."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from edgenoise.models.losses import PairSum, ReconstructionLoss, SampledPairs, WeightedPairs
+from edgenoise.models.losses import (
+    PairSum,
+    ReconstructionLoss,
+    SampledPairs,
+    WeightedPairs,
+    seed_groups,
+)
 from edgenoise.models.perceptron import Perceptron
 from edgenoise.noise.draws import Draws
 
@@ -55,7 +62,7 @@ class MlpDecoder(InnerProduct):
 
     def correction(self, products: Tensor) -> Tensor:
         """(seeds, pairs): what is added to the inner product, from zᵢ ⊙ zⱼ (seeds, pairs, k)."""
-        return self.mlp.forward(products, gain=products.size(2) ** 0.5).squeeze(2)
+        return self.mlp.forward(products, gain=_gain(products)).squeeze(2)
 
     def loss(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Tensor:
         first, second, as_one, as_zero = _weighted(loss, pairs)
@@ -64,12 +71,10 @@ class MlpDecoder(InnerProduct):
 
     @torch.no_grad()
     def slopes(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Slopes:
-        """On the CPU one seed at a time, which stays in the cache."""
         at = [z, *self.parameters()]
         totals = [torch.zeros_like(each, memory_format=torch.contiguous_format) for each in at]
-        weighted, together = _weighted(loss, pairs), 1 if z.is_cpu else len(z)
-        for start in range(0, len(z), together):
-            seeds = slice(start, start + together)
+        weighted = _weighted(loss, pairs)
+        for seeds in seed_groups(z):
             _add_mlp_slopes(*([each[seeds] for each in part] for part in (totals, at, weighted)))
         return Slopes(at, [*totals])
 
@@ -82,7 +87,7 @@ def _add_mlp_slopes(totals: list[Tensor], at: list[Tensor], pairs: list[Tensor])
     z, inner, outer, inner_bias, outer_bias = at
     at_z, at_inner, at_outer, at_inner_bias, at_outer_bias = totals
     first, second, *weights = pairs
-    gain, outer = z.size(2) ** 0.5, outer.mT  # (seeds, 1, hidden)
+    gain, outer = _gain(z), outer.mT  # (seeds, 1, hidden)
     inner = gain * inner
     backward = (inner * outer).mT.contiguous()
     for a, b, as_one, as_zero in _chunks(z, _places(z, first), _places(z, second), *weights):
@@ -100,6 +105,10 @@ def _add_mlp_slopes(totals: list[Tensor], at: list[Tensor], pairs: list[Tensor])
         for places, other in ((a, right), (b, left)):
             shares = other.mul_(at_products).flatten(0, 1)
             at_z.flatten(0, 1).index_add_(0, places.flatten(), shares)
+
+
+def _gain(codes: Tensor) -> float:
+    return math.sqrt(codes.size(2))
 
 
 def _weighted(loss: ReconstructionLoss, pairs: PairSum) -> WeightedPairs:

@@ -57,14 +57,18 @@ class AllPairs:
         return half.mul_(2)
 
 
+def seed_groups(z: Tensor) -> list[slice]:
+    """On the CPU one seed at a time, which stays in the cache. On a GPU all at once."""
+    return [slice(seed, seed + 1) for seed in range(len(z))] if z.is_cpu else [slice(None)]
+
+
 def _blocks(z: Tensor) -> Iterator[tuple[slice, int, int]]:
     """The seeds, first row and end row of each block."""
     seeds, nodes, _ = z.shape
-    together = 1 if z.is_cpu else seeds
     height = CPU_BLOCK_ROWS if z.is_cpu else max(1, GPU_BLOCK_VALUES // (seeds * nodes))
-    for first in range(0, seeds, together):
+    for group in seed_groups(z):
         for start in range(0, nodes, height):
-            yield slice(first, first + together), start, min(start + height, nodes)
+            yield group, start, min(start + height, nodes)
 
 
 class SampledPairs:

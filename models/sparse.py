@@ -98,7 +98,7 @@ def by_row(parts: list[tuple[Tensor, Tensor]], nodes: int) -> tuple[Tensor, Tens
     """From parts of (seeds, entries) rows and columns: each entry's key, row and column, sorted."""
     bits = nodes.bit_length()
     keys = torch.cat([columns.add(rows, alpha=1 << bits) for rows, columns in parts], 1)
-    keys = sort_rows(keys.int() if bits < 16 else keys)  # narrow keys sort in half the time
+    keys = sort_rows(keys.int() if bits < 16 else keys)  # narrow keys sort faster
     wide = keys.long()
     return keys, wide >> bits, wide & ((1 << bits) - 1)
 

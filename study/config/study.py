@@ -162,8 +162,8 @@ class Study:
         if not cell.space.dimensions:
             return [(False, {})]
         reads_no_key = not any(cell.space.corners())  # the searched keys are other cells'
-        is_small = self.search.trials is None and _is_small(cell.space)
-        if self.search.sampler == "grid" or is_small or reads_no_key:
+        is_grid = self.search.sampler == "grid" or reads_no_key
+        if is_grid or (self.search.trials is None and _is_small(cell.space)):
             return _grid(cell)[: self.search.trials]
         trials = range(self.search.trials or DEFAULT_TRIALS)
         if cell.control is None:
