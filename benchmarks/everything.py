@@ -34,8 +34,8 @@ print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHIL
 MISSPELT = "noise.rat=0.1"
 WARM = multiprocessing.get_context("forkserver")
 SHORT = "train.iterations=20 seeds=1 train.loss=sampled"
-LIBRARIES = ["edgenoise.study.launch", "edgenoise.study.prediction.links", "torch", "sklearn"]
-LIBRARIES += ["edgenoise.study.reporting.page", "edgenoise.study.training.signals.trainer"]
+LIBRARIES = ["edgenoise.study.launch", "edgenoise.study.tasks.links.predict", "torch", "sklearn"]
+LIBRARIES += ["edgenoise.study.views.page.page", "edgenoise.study.tasks.signals.trainer"]
 
 
 def startup(nodes: int) -> Cases:

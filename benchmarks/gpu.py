@@ -12,7 +12,7 @@ import torch
 from pyg import PygTrainer
 from timing import milliseconds, product_turn, repeated
 
-from edgenoise.study.data.named import NAMED
+from edgenoise.study.data.named import LINK_SETS
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 SEEDS = 10
@@ -23,7 +23,7 @@ def main() -> int:
         sys.exit("PyTorch finds no GPU.")
     files = [TESTS / "models/test_kernels.py", TESTS / "study/training/test_devices.py"]
     outcome = pytest.main(["-q", *map(str, files)])
-    dataset = NAMED["cora"]()
+    dataset = LINK_SETS["cora"]()
     print(torch.cuda.get_device_name())
     for loss in ("dense", "sampled"):
         for rate in (0.2, 0.0):

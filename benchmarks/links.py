@@ -15,13 +15,13 @@ import torch
 from pyg import PygTrainer, keep_freed_memory
 from timing import milliseconds, product_turn, repeated
 
-from edgenoise.study.data.named import NAMED
+from edgenoise.study.data.named import LINK_SETS
 
 
 @lru_cache(maxsize=2)
 def rival(name: str, model: str, loss: str, sparse: bool) -> PygTrainer:
     torch.set_num_threads(1)
-    return PygTrainer(NAMED[name](), model, loss, sparse=sparse)
+    return PygTrainer(LINK_SETS[name](), model, loss, sparse=sparse)
 
 
 def rival_steps(rate: float, name: str, model: str, loss: str, sparse: bool) -> int:
@@ -49,7 +49,7 @@ def main() -> None:
     process = ProcessPoolExecutor(1, get_context("spawn"), tuning)
     print("data      model  loss     edgenoise     PyG  ratio  PyG, sparse features  ratio")
     for name, model, loss in product(arguments.data, arguments.models, arguments.losses):
-        dataset = NAMED[name]()
+        dataset = LINK_SETS[name]()
         settings = {"data.name": name, "model.name": model, "train.loss": loss}
         settings |= {"noise.rate": arguments.rate, "seeds": arguments.seeds}
         rivals = {"ours": product_turn(dataset, settings)}

@@ -10,8 +10,8 @@ from torch_geometric.nn import ARGA, ARGVA, GAE, MLP, VGAE, GCNConv
 from torch_geometric.utils import negative_sampling, to_undirected
 
 from edgenoise.study.config.trial import Split
-from edgenoise.study.data.dataset import Dataset
-from edgenoise.study.data.splits import split_edges
+from edgenoise.study.data.dataset import LinkData
+from edgenoise.study.tasks.links.splits import split_edges
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
@@ -36,7 +36,7 @@ class TwoLayers(torch.nn.Module):
 
 class PygTrainer:
     def __init__(
-        self, dataset: Dataset, model: str, loss: str, *, sparse: bool = False, device: str = "cpu"
+        self, dataset: LinkData, model: str, loss: str, *, sparse: bool = False, device: str = "cpu"
     ) -> None:
         split = split_edges(dataset, Split(), seed=1)
         self.train, self.val, self.val_negatives = (

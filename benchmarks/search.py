@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 
+from edgenoise.study.data.named import LINK_SETS
+
 
 def expert_trial(config: dict, dataset: object) -> None:
     import torch
@@ -31,13 +33,12 @@ def expert(trials: int, out: str) -> None:
     from ray import tune
     from ray.tune.search.optuna import OptunaSearch
 
-    from edgenoise.study.data.named import NAMED
-    from edgenoise.study.search.cluster import connected
+    from edgenoise.study.execution.ray.cluster import connected
 
     search = {"search_alg": OptunaSearch(seed=0), "metric": "auc", "mode": "max"}
     with connected(None):  # the same private cluster, which contacts nothing
         tune.Tuner(
-            tune.with_parameters(expert_trial, dataset=NAMED["cora"]()),
+            tune.with_parameters(expert_trial, dataset=LINK_SETS["cora"]()),
             param_space={"rate": tune.uniform(0, 0.7)},
             tune_config=tune.TuneConfig(
                 num_samples=trials,

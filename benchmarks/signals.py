@@ -15,16 +15,15 @@ import torch
 from pyg import keep_freed_memory
 from timing import Turn, milliseconds, repeated
 
-from edgenoise.models.hierarchy import Hierarchy
+from edgenoise.models.signals.hierarchy import Hierarchy
 from edgenoise.study.config.launch import Resources
 from edgenoise.study.config.loading import read_request
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.data.dataset import Dataset
-from edgenoise.study.data.images import mnist
-from edgenoise.study.training.interface import Hardware
+from edgenoise.study.data.named.images import mnist
+from edgenoise.study.tasks.signals.task import SignalTask
+from edgenoise.study.tasks.task import Hardware
 from edgenoise.study.training.jobs import Job
-from edgenoise.study.training.signals.hierarchies import hierarchy_of
-from edgenoise.study.training.signals.task import SignalTask
 from edgenoise.study.training.worker import Worker
 
 PAPER = {"data.name": "mnist", "seeds": 1}
@@ -65,7 +64,7 @@ class Direct:
 
 
 def training_turn(dataset: Dataset, settings: dict, rate: float) -> Turn:
-    trainer = SignalTask(dataset).trainer(
+    trainer = SignalTask(dataset, {}).trainer(
         resolve(PAPER | settings), [1], Hardware(torch.device("cpu"))
     )
     return repeated(partial(trainer.advance, 0, np.full((1, 1), rate)), 4)
@@ -74,10 +73,10 @@ def training_turn(dataset: Dataset, settings: dict, rate: float) -> Turn:
 def validation_curve(dataset: Dataset, preset: str, **changes: object) -> Iterator[tuple]:
     """Seconds so far, evaluations included, and the validation loss of the first seed."""
     config = read_request(preset, {"seeds": 1}, changes).study.cells[0].base
-    seconds, worker = 0.0, Worker(lambda _: dataset, Resources(device="cpu"), {})
+    seconds, worker = 0.0, Worker(lambda _: SignalTask(dataset, {}), Resources(device="cpu"))
     for report in worker.reports(Job(0, config, "", watched=True)):
         seconds += report.seconds
-        yield seconds, report.evaluations[-1]["rows"][0]["val_charbonnier"]
+        yield seconds, report.evaluations[-1].rows[0].val["charbonnier"]
 
 
 def race(dataset: Dataset, direct_milliseconds: float) -> None:
@@ -105,7 +104,7 @@ def main() -> None:
                 f"{key}={v}": training_turn(dataset, {f"model.{key}": v}, 0.0) for v in values
             }
     else:
-        direct = Direct(hierarchy_of(dataset, resolve(PAPER).model))
+        direct = Direct(SignalTask(dataset, {}).hierarchy(resolve(PAPER).model))
         rivals["rate 0.2"] = training_turn(dataset, {}, 0.2)
         rivals["direct"] = repeated(partial(direct.step, torch.rand(256, 1, dataset.nodes)), 4)
     times = milliseconds(rivals, rounds=3 if arguments.ablations else 7)

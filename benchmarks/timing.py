@@ -9,6 +9,7 @@ import torch
 from edgenoise.study.config.launch import Resources
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.data.dataset import Dataset
+from edgenoise.study.tasks.links.task import LinkTask
 from edgenoise.study.training.jobs import Job
 from edgenoise.study.training.worker import Worker
 
@@ -35,7 +36,7 @@ def repeated(step: Callable[[], object], count: int) -> Turn:
 def product_turn(dataset: Dataset, settings: dict, **resources: object) -> Turn:
     """A real trial from one evaluation to the next, that evaluation included."""
     config = resolve(settings | {"train.iterations": 100_000}).for_graph(dataset.nodes)
-    worker = Worker(lambda _: dataset, Resources(**{"device": "cpu"} | resources), {})
+    worker = Worker(lambda _: LinkTask(dataset, {}), Resources(**{"device": "cpu"} | resources))
     reports: Iterator = worker.reports(Job(0, config, "", watched=True))
 
     def turn() -> int:

@@ -4,8 +4,7 @@ import json
 from collections import defaultdict
 from typing import Literal, get_args, get_origin
 
-from edgenoise.study.config.models import MODELS
-from edgenoise.study.config.resolve import fields_of
+from edgenoise.study.config.resolve import MODELS, fields_of
 from edgenoise.study.config.study import STUDY_SECTIONS
 
 HEAD = """# Configuration

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from edgenoise.study.config.keys import unknown_name
-from edgenoise.study.config.loading import Request, Source, read_request
-from edgenoise.study.config.presets import preset_paths
+from edgenoise.study.config.loading import Request, Source, preset_paths, read_request
 from edgenoise.study.errors import InputError
+from edgenoise.study.search.agenda import Agenda
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from edgenoise.study.prediction.saved import SavedModel
-    from edgenoise.study.prediction.signals import Reconstruction
-    from edgenoise.study.results.result import Result
+    from edgenoise.study.tasks.signals.predict import Reconstruction
+    from edgenoise.study.tasks.task import Predictor
+    from edgenoise.study.views.result import Result
 
 Folder = str | PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -94,7 +94,7 @@ def dry_run(
 def load(folder: Folder) -> Result:
     """Open a result folder, finished or not."""
     from edgenoise.study.results.folder import ResultFolder
-    from edgenoise.study.results.result import Result
+    from edgenoise.study.views.result import Result
 
     return Result(ResultFolder.existing(Path(folder)))
 
@@ -104,7 +104,7 @@ def report(*folders: Folder, out: Folder | None = None, export: Folder | None = 
 
     `export` is a folder for the figures as SVG and PDF, and the tables as CSV and LaTeX.
     """
-    from edgenoise.study.reporting.page import REPORT_FILE, write_report
+    from edgenoise.study.views.page.page import REPORT_FILE, write_report
 
     opened = list(map(load, folders))
     if not opened:
@@ -124,30 +124,18 @@ def predict(
     """
     if sum(option is not None for option in (top, per_node, pairs)) != 1:
         raise InputError("give one of top, per_node and pairs.")
-    from edgenoise.study.prediction.links import LinkPredictor
-
-    predictor = LinkPredictor(_saved(folder))
-    if top is not None:
-        return predictor.top(top)
-    return predictor.pairs(_source(pairs)) if per_node is None else predictor.per_node(per_node)
+    return _predictor(folder).predict(top, per_node, _source(pairs))
 
 
 def embed(folder: Folder, signals: Any = None) -> pd.DataFrame:
     """A link model's node embeddings, or a Graph-CAE's codes for `signals`."""
-    if signals is None:
-        from edgenoise.study.prediction.links import LinkPredictor
-
-        return LinkPredictor(_saved(folder)).embeddings()
-    from edgenoise.study.prediction.signals import SignalCoder
-
-    return SignalCoder(_saved(folder)).codes(_source(signals))
+    return _predictor(folder).embed(_source(signals))
 
 
 def reconstruct(folder: Folder, signals: Any) -> Reconstruction:
     """A Graph-CAE's output for a file, table or array of signals, with its errors."""
-    from edgenoise.study.prediction.signals import SignalCoder
-
-    return SignalCoder(_saved(folder)).reconstruct(_source(signals))
+    reconstruction: Reconstruction = _predictor(folder).reconstruct(_source(signals))
+    return reconstruction
 
 
 @overload
@@ -170,14 +158,16 @@ def preset_descriptions() -> dict[str, str]:
 
 
 def _checked(request: Request) -> Request:
-    _ = request.study
+    Agenda(request.study)
     return request
 
 
-def _saved(folder: Folder) -> SavedModel:
-    from edgenoise.study.prediction.saved import SavedModel
+def _predictor(folder: Folder) -> Predictor:
+    from edgenoise.study.results.saved_models import open_model
+    from edgenoise.study.tasks import TASKS
 
-    return SavedModel.open(Path(folder).expanduser())
+    saved = open_model(Path(folder).expanduser())
+    return TASKS[saved.config.TASK].predictor(saved)
 
 
 def _source(given: Any) -> Any:

@@ -1,5 +1,6 @@
 """Writing a file so that a reader, or a crash, never sees half of it."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,3 +31,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def replace_file(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def write_json(path: Path, document: object) -> None:
+    replace_file(path, json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")

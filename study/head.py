@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edgenoise.study.cli import guarded
 from edgenoise.study.config.loading import read_request
-from edgenoise.study.remote.submission import PARCEL_MARK, STAGED
+from edgenoise.study.execution.ray.submission import PARCEL_MARK, STAGED
 
 STUDIES = Path("~/edgenoise-studies")
 
@@ -21,7 +21,7 @@ def run(out: str, staged: Path) -> None:
     launch(replace(read_request(staged), is_staged=True), out, "auto", progress=True)
 
 
-def pack(folder: str) -> None:
+def print_packed(folder: str) -> None:
     """A job's log is all that the job server hands back. The client has the data already."""
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:gz", compresslevel=1) as archive:
@@ -36,4 +36,6 @@ if __name__ == "__main__":
     uploaded = Path(STAGED).absolute()
     STUDIES.expanduser().mkdir(exist_ok=True)
     os.chdir(STUDIES.expanduser())
-    raise SystemExit(guarded(lambda: run(target, uploaded) if verb == "run" else pack(target)))
+    raise SystemExit(
+        guarded(lambda: run(target, uploaded) if verb == "run" else print_packed(target))
+    )

@@ -10,19 +10,20 @@ import optuna
 
 from edgenoise.study.config.loading import Request
 from edgenoise.study.errors import InputError, StudyFailedError
-from edgenoise.study.plan import Plan
-from edgenoise.study.progress import Display, plan_lines, settings_lines
-from edgenoise.study.remote.mirror import SCHEME, Mirror, local_folder
-from edgenoise.study.remote.submission import Submission, check_can_receive
+from edgenoise.study.execution.local import check_fits_this_machine, run_here
+from edgenoise.study.execution.mirror import SCHEME, Mirror, local_folder
+from edgenoise.study.execution.ray.submission import Submission, check_can_receive
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import ResultFolder, check_usable, locked
+from edgenoise.study.results.identity import check_same_study, default_folder
 from edgenoise.study.results.ledger import Ledger
-from edgenoise.study.results.result import Result
-from edgenoise.study.results.views import write_conclusions, write_tables
-from edgenoise.study.search.local import run_here
+from edgenoise.study.search.plan import Plan, make_plan
 from edgenoise.study.search.planner import Planner
-from edgenoise.study.tracking.process import publishing
-from edgenoise.study.tracking.summary_run import write_overview
+from edgenoise.study.search.recording import record_launch
+from edgenoise.study.views.progress import Display, plan_lines, settings_lines
+from edgenoise.study.views.result import Result, write_conclusions, write_tables
+from edgenoise.study.views.tracking.process import publishing
+from edgenoise.study.views.tracking.summary_run import write_overview
 
 
 def launch(request: Request, out: str | None, address: str | None, *, progress: bool) -> Result:
@@ -40,7 +41,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
         if mirror := Mirror(url) if (url := _s3_url(out)) else None:
             mirror.restore()
         folder.ledger.catch_up()  # with the mirror, or a process that held the lock until now
-        plan.record_launch(folder)
+        record_launch(plan, folder)
         planner = Planner(plan, folder)
         if mirror:
             planner.watchers.append(mirror.push_if_due)
@@ -56,7 +57,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
         finally:
             write_tables(result)
         planner.write_optuna_storage()
-        write_conclusions(result, plan.datasets)
+        write_conclusions(result, plan)
         charts = _write_report(result)
         if is_publishing and (len(result.trials) > 1 or plan.study.wandb.upload):
             write_overview(result, charts)
@@ -81,12 +82,16 @@ def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, 
     opened = cache(ResultFolder)  # a long ledger takes seconds to read
     path = out and (local_folder(out) if _s3_url(out) else Path(out).expanduser())
     known = [each for each in (request.folder, path) if each and (each / LEDGER_FILE).is_file()]
-    plan = Plan(request, list(map(opened, known)))
+    plan = make_plan(request, list(map(opened, known)))
     if runs_here:
-        plan.check_fits_this_machine()
-    path = path or (request.folder if request.resumes else None) or plan.default_folder()
+        check_fits_this_machine(plan)
+    path = (
+        path
+        or (request.folder if request.resumes else None)
+        or default_folder(plan.study.name, plan.identity)
+    )
     check_usable(path)
-    plan.check_same_study(opened(path))
+    check_same_study(opened(path), plan.identity)
     return plan, opened(path)
 
 
@@ -106,20 +111,23 @@ def _execute(planner: Planner, address: str | None) -> None:
     if address is None and is_serial:
         run_here(planner)
     else:
-        from edgenoise.study.search.tuning import run_on_ray  # Ray takes a second to import
+        from edgenoise.study.execution.ray.tuning import run_on_ray  # Ray takes a second to import
 
         run_on_ray(planner, address)
 
 
 def _write_report(result: Result) -> list[tuple[str, str]]:
-    from edgenoise.study.reporting.page import REPORT_FILE, write_report  # loads Matplotlib
+    from edgenoise.study.views.page.page import (
+        REPORT_FILE,
+        write_report,  # loads Matplotlib
+    )
 
     return write_report([result], result.path / REPORT_FILE)
 
 
 def _check_some_trial_completed(ledger: Ledger) -> None:
     if not any(record.status == "complete" for record in ledger.trials.values()):
-        causes = Counter(record.error for record in ledger.trials.values() if record.error)
+        causes = Counter(record.end.error for record in ledger.trials.values() if record.end.error)
         raise StudyFailedError(f"every trial failed: {causes.most_common(1)[0][0]}")
 
 

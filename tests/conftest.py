@@ -1,7 +1,11 @@
 import pytest
 import torch
+from hypothesis import settings
 
 from support import DATA
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -20,7 +20,16 @@ from scipy import sparse
 from edgenoise.noise.pairs import EMPTY, pack, unpack
 from edgenoise.study.config.launch import Resources
 from edgenoise.study.config.resolve import resolve
-from edgenoise.study.data.dataset import Dataset, Signals, feature_matrix, numbered, simple_edges
+from edgenoise.study.data.dataset import (
+    LinkData,
+    SignalData,
+    Signals,
+    feature_matrix,
+    numbered,
+    simple_edges,
+)
+from edgenoise.study.tasks.links.task import LinkTask
+from edgenoise.study.tasks.signals.task import SignalTask
 from edgenoise.study.training.jobs import Job
 from edgenoise.study.training.worker import Worker
 
@@ -65,7 +74,7 @@ def dense_adjacency(edges, nodes):
 
 def small_graph(nodes=60, edges=200, features=9, seed=0):
     values = np.random.default_rng(seed).random((nodes, features)) < 0.2
-    return Dataset(numbered(nodes), random_edges(nodes, edges, seed), feature_matrix(values))
+    return LinkData(numbered(nodes), random_edges(nodes, edges, seed), feature_matrix(values))
 
 
 def grid_weights(height, width):
@@ -82,27 +91,36 @@ def small_signals(samples=80, channels=1, seed=0):
     phases = random.uniform(0, 6, (samples, 1, channels))
     values = 50 + 10 * np.sin(phases + np.arange(30)[:, None] / 5)
     weights = random.uniform(0.5, 2, edges.shape[1])
-    return Dataset(numbered(30), edges, weights=weights, signals=Signals(values.astype(np.float32)))
+    return SignalData(
+        numbered(30), edges, weights=weights, signals=Signals(values.astype(np.float32))
+    )
 
 
 def config_for(dataset, settings):
-    files = {"data.edges": "x"} | ({"data.signals": "x"} if dataset.signals else {})
+    files = {"data.edges": "x"} | ({"data.signals": "x"} if isinstance(dataset, SignalData) else {})
     short = {"train.iterations": 6, "train.eval_every": 2, "train.batch_size": 8, "seeds": 2}
     return resolve(files | short | settings).for_graph(dataset.nodes)
 
 
+def task_of(dataset, encoders=None):
+    return (SignalTask if isinstance(dataset, SignalData) else LinkTask)(dataset, encoders or {})
+
+
 def reports_of(dataset, settings, device="cpu", fused=False, encoders=None, **job):
     worker = Worker(
-        lambda _: dataset,
+        lambda _: task_of(dataset, encoders),
         Resources(device=device, fused=fused, checkpoint_seconds=0),
-        encoders or {},
     )
     return list(worker.reports(Job(0, config_for(dataset, settings), "x", watched=True, **job)))
 
 
 def rows_of(reports):
     assert reports[-1].error is None
-    return [row for report in reports for step in report.evaluations for row in step["rows"]]
+    return [row.columns() for each in reports for step in each.evaluations for row in step.rows]
+
+
+def selected_of(reports):
+    return [row.columns() for row in reports[-1].selected]
 
 
 def arguments_for(settings):

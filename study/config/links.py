@@ -1,15 +1,44 @@
 """The settings of the link predictors. Each model's defaults are those of its original recipe."""
 
-from typing import Annotated, ClassVar, Literal, Self
+import ast
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from edgenoise.study.config.encoders import BUILT_IN, encoder_named
 from edgenoise.study.config.keys import AnyCase, Count, Positive, Settings
-from edgenoise.study.config.noise import Noise
+from edgenoise.study.config.noise import FROM_PYTHON, Noise
 from edgenoise.study.config.trial import Model, Training, TrialConfig
 
 DENSE_LOSS_MAX_NODES = 10_000
+BUILT_IN_ENCODER = "gcn"
+
+
+def is_own(encoder: str) -> bool:
+    return encoder.startswith(FROM_PYTHON)
+
+
+def convolution_of(encoder: str) -> tuple[str, dict[str, Any]]:
+    """The name and options in `SAGEConv` or `GATConv(heads=4)`. Nothing in the text is run."""
+    try:
+        match ast.parse(encoder.strip(), mode="eval").body:
+            case ast.Name(name):
+                return name, {}
+            case ast.Call(ast.Name(name), [], options) if all(option.arg for option in options):
+                return name, {str(option.arg): ast.literal_eval(option.value) for option in options}
+    except (SyntaxError, ValueError):
+        pass
+    raise ValueError(
+        "name a PyG convolution with Python literals as options, as in SAGEConv(aggr='max'). "
+        "In a list, put quotes around one that holds a comma."
+    )
+
+
+def encoder_named(encoder: str) -> str:
+    if encoder.lower() == BUILT_IN_ENCODER:
+        return BUILT_IN_ENCODER
+    if not is_own(encoder):
+        convolution_of(encoder)
+    return encoder
 
 
 class LinkNoise(Noise):
@@ -32,7 +61,7 @@ class LinkNoise(Noise):
         return self
 
 
-class LinkModel(Model):
+class LinkSettings(Model):
     latent: Count = Field(16, description="The size of the code.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
     tfidf: bool = Field(False, description="Weight each feature by how rare it is among the nodes.")
@@ -49,18 +78,18 @@ class LinkModel(Model):
         return [self.latent]
 
 
-class Gnae(LinkModel):
+class Gnae(LinkSettings):
     latent: Count = 128
     hops: Count = Field(1, le=100, description="Propagation steps. Several get learned weights.")
     scale: Positive = Field(1.8, description="The length of each node's projected features.")
     spherical: bool = Field(False, description="Give all codes one learned length.")
 
 
-class Gcn(LinkModel):
+class Gcn(LinkSettings):
     hidden: Count = Field(32, description="The width of each hidden layer.")
     layers: Count = Field(2, le=100, description="The number of graph convolutions.")
     encoder: str = Field(
-        BUILT_IN, description="`gcn`, a PyG convolution such as `SAGEConv`, or your own."
+        BUILT_IN_ENCODER, description="`gcn`, a PyG convolution such as `SAGEConv`, or your own."
     )
 
     _named = field_validator("encoder")(encoder_named)
@@ -108,7 +137,7 @@ class AdversarialTraining(LinkTraining):
 
 
 class LinkConfig(TrialConfig):
-    model: LinkModel
+    model: LinkSettings
     noise: LinkNoise
     train: LinkTraining
 
@@ -123,7 +152,7 @@ class LinkConfig(TrialConfig):
     def for_graph(self, nodes: int) -> Self:
         can_be_dense = nodes <= DENSE_LOSS_MAX_NODES and self.model.decoder == "dot"
         loss = self.train.loss or ("dense" if can_be_dense else "sampled")
-        return self.model_copy(update={"train": self.train.model_copy(update={"loss": loss})})
+        return self.changed(train={"loss": loss})
 
 
 class GnaeConfig(LinkConfig):

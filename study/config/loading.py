@@ -13,13 +13,12 @@ from ruamel.yaml.error import YAMLError
 
 from edgenoise.study.config.keys import Settings, unknown_name
 from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE, SCHEDULE_KEYS, unread_keys
-from edgenoise.study.config.presets import preset_paths
-from edgenoise.study.config.study import COMPARE, FILE_KEYS, RIVALS, SPACE, Study
-from edgenoise.study.config.variants import VARIANT
+from edgenoise.study.config.study import COMPARE, FILE_KEYS, RIVALS, SPACE, VARIANT, Study
 from edgenoise.study.errors import InputError
 
 VARIANTS = COMPARE + VARIANT
 STUDY_FILE = "study.yaml"
+PRESETS = Path(__file__).resolve().parent.parent / "presets"  # each starts with its description
 IN_MEMORY = "<in memory>"  # stands in a saved study for data that was passed from Python
 
 # Values that stay as typed on the command line, whatever YAML would make of them.
@@ -44,7 +43,7 @@ class Request:
 
     @cached_property
     def study(self) -> Study:
-        """For once all keys are laid."""
+        """The checked study. Call it after the last `update`."""
         return Study(self.name, self.keys)
 
     def without_search(self) -> "Request":
@@ -128,6 +127,10 @@ def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Reques
             raise InputError("overrides map dotted keys to values, as in {'noise.rate': 0.1}.")
         request.update(layer or {}, Path.cwd())
     return request
+
+
+def preset_paths() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in PRESETS.glob("*.yaml")))
 
 
 def parse_overrides(arguments: Iterable[str]) -> Settings:

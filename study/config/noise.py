@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, field_validator
 
-from edgenoise.noise.adaptive import HIGHEST_RATE, LOWEST_RATE
-from edgenoise.noise.rates import Kind
+from edgenoise.noise.rates import HIGHEST_RATE, LOWEST_RATE, Kind
 from edgenoise.noise.schedules import SCHEDULES
 from edgenoise.study.config.keys import AnyCase, Count, Fraction, Section, Settings, unknown_name
 

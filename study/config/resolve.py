@@ -1,4 +1,4 @@
-"""From dotted keys to one trial's configuration."""
+"""From dotted keys to one trial's configuration, by the schema of its `model.name`."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -7,10 +7,19 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from edgenoise.study.config.keys import nest, unknown_name, validated
-from edgenoise.study.config.models import MODELS
+from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig, GnaeConfig
 from edgenoise.study.config.noise import unread_keys
+from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.config.trial import SIGNAL_SETS, TrialConfig
 
+MODELS: dict[str, type[TrialConfig]] = {
+    "gae": GaeConfig,
+    "vgae": GaeConfig,
+    "arge": ArgeConfig,
+    "arvge": ArvgeConfig,
+    "gnae": GnaeConfig,
+    "graph_cae": CaeConfig,
+}
 SECTIONS = ("data", "model", "noise", "train", "split")
 
 

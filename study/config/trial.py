@@ -1,6 +1,7 @@
 """The settings of one trial. Each model extends them."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -58,6 +59,10 @@ class Data(Section):
         if (self.source is None) != (self.target is None):
             raise ValueError("set both data.source and data.target, or neither.")
         return self
+
+    @property
+    def label(self) -> str:
+        return self.name or Path(str(self.edges)).name
 
     @property
     def has_signals(self) -> bool:
@@ -140,6 +145,13 @@ class TrialConfig(Section):
         """The keys that this trial reads."""
         unread = unread_keys(self.noise.schedule)
         return {k: v for k, v in flatten(self.model_dump(mode="json")).items() if k not in unread}
+
+    def changed(self, **sections: Any) -> Self:
+        """A copy with other `seeds`, or with some keys of a section: `train={"lr": 0.1}`."""
+        for name, keys in sections.items():
+            if isinstance(keys, dict):
+                sections[name] = getattr(self, name).model_copy(update=keys)
+        return self.model_copy(update=sections)
 
     def for_graph(self, nodes: int) -> Self:
         """Fill in the defaults that depend on the graph."""

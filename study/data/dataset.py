@@ -1,18 +1,18 @@
-"""The parsed data that every trial of a cell shares."""
+"""The parsed data that every trial of a cell shares: a graph, with features or with signals."""
 
 import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Array = NDArray[Any]
-
-_OPTIONAL_ARRAYS = ("weights", "times", "roles", "positions")
+from edgenoise.models.ops.matrices import Array, adjacency_of
+from edgenoise.noise.pairs import pack, unpack
 
 
 class Signals(NamedTuple):
@@ -24,18 +24,10 @@ class Signals(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(ABC):
     ids: list[str]  # each node's name, as the user typed it
     edges: Array  # (2, edges) int64: the higher node, then the lower; distinct and sorted
-    features: csr_array | None = None  # (nodes, features) float32
-    weights: Array | None = None  # (edges,) positive; read only with signals
-    times: Array | None = None  # (edges,) if the latest edges are the ones held out
-    roles: Array | None = None  # (edges,) if the user says which are held out
-    signals: Signals | None = None
-    positions: Array | None = None  # (nodes, 2), for drawing
-    notes: tuple[str, ...] = ()  # what loading dropped, merged or made up
-    # What is worked out from the data and reaches workers with it, such as eigenbases. Never saved.
-    derived: dict[object, Any] = field(default_factory=dict, init=False)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)  # what loading dropped or merged
 
     @property
     def nodes(self) -> int:
@@ -45,77 +37,103 @@ class Dataset:
     def edge_count(self) -> int:
         return int(self.edges.shape[1])
 
-    def adjacency(self) -> csr_array:
-        """The symmetric matrix of weights."""
-        weights = np.ones(self.edge_count) if self.weights is None else self.weights
-        return adjacency_of(self.edges, self.nodes, weights)
+    def counts(self) -> dict[str, int]:
+        return {"nodes": self.nodes, "edges": self.edge_count}
 
-    def without_samples(self) -> Self:
-        if self.signals is None:
-            return self
-        return replace(self, signals=self.signals._replace(values=self.signals.values[:0]))
-
-    def counts(self) -> dict[str, Any]:
-        sizes = {"nodes": self.nodes, "edges": self.edge_count}
-        if self.signals is not None:
-            samples, _, channels = self.signals.values.shape
-            sizes |= {"samples": samples, "channels": channels}
-        else:
-            sizes["features"] = 0 if self.features is None else self.features.shape[1]
-        return sizes
-
-    def describe(self) -> str:
-        counted = (
-            (count, what[:-1] if count == 1 else what) for what, count in self.counts().items()
-        )
-        return ", ".join(f"{count:,} {what}" if count else f"no {what}" for count, what in counted)
+    def for_saved_model(self) -> Self:
+        """The part that a model needs in order to be used."""
+        return self
 
     @cached_property
     def digest(self) -> str:
         """A hash of the content, whatever file it came from."""
         sha = hashlib.sha256()
-        for name, array in self._arrays().items():
+        for name, array in self._content().items():
             sha.update(f"{name}{array.shape}".encode())
             sha.update(np.ascontiguousarray(array).data)
         return sha.hexdigest()[:16]
 
     def save(self, file: BinaryIO) -> None:
-        np.savez(file, allow_pickle=False, notes=np.array(self.notes, str), **self._arrays())
+        np.savez(file, allow_pickle=False, notes=np.array(self.notes, str), **self._content())
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as saved:
-            fields: dict[str, Any] = {name: saved.get(name) for name in _OPTIONAL_ARRAYS}
-            if "feature_values" in saved:
-                parts = (saved[f"feature_{part}"] for part in ("values", "columns", "offsets"))
-                fields["features"] = csr_array(tuple(parts), shape=tuple(saved["feature_shape"]))
-            if "signal_values" in saved:
-                details = (saved[f"signal_{name}"].item() for name in Signals._fields[1:])
-                fields["signals"] = Signals(saved["signal_values"], *details)
-            ids = saved["ids"].tobytes().decode().split("\0")
-            return cls(ids, saved["edges"], notes=tuple(saved["notes"].tolist()), **fields)
+            ids, notes = saved["ids"].tobytes().decode().split("\0"), tuple(saved["notes"].tolist())
+            return cls(ids, saved["edges"], notes=notes, **cls._fields_from(saved))
 
-    def _arrays(self) -> dict[str, Array]:
+    def _content(self) -> dict[str, Array]:
         # One long id would set the width of every entry in an array of strings.
-        arrays = {"ids": np.frombuffer("\0".join(self.ids).encode(), np.uint8), "edges": self.edges}
-        arrays |= {n: getattr(self, n) for n in _OPTIONAL_ARRAYS if getattr(self, n) is not None}
+        ids = np.frombuffer("\0".join(self.ids).encode(), np.uint8)
+        own = {name: array for name, array in self._arrays().items() if array is not None}
+        return {"ids": ids, "edges": self.edges} | own
+
+    @abstractmethod
+    def _arrays(self) -> Mapping[str, Array | None]: ...
+
+    @staticmethod
+    @abstractmethod
+    def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class LinkData(Dataset):
+    features: csr_array | None = None  # (nodes, features) float32
+    times: Array | None = None  # (edges,) if the latest edges are the ones held out
+    roles: Array | None = None  # (edges,) if the user says which are held out
+
+    def counts(self) -> dict[str, int]:
+        width = 0 if self.features is None else self.features.shape[1]
+        return super().counts() | {"features": width}
+
+    def _arrays(self) -> dict[str, Array | None]:
+        arrays = {"times": self.times, "roles": self.roles}
         if self.features is not None:
             arrays["feature_values"] = self.features.data
             arrays["feature_columns"] = self.features.indices.astype(np.int64)
             arrays["feature_offsets"] = self.features.indptr.astype(np.int64)
             arrays["feature_shape"] = np.array(self.features.shape)
-        if self.signals is not None:
-            arrays |= {f"signal_{k}": np.asarray(v) for k, v in self.signals._asdict().items()}
         return arrays
 
+    @staticmethod
+    def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]:
+        fields: dict[str, Any] = {name: saved.get(name) for name in ("times", "roles")}
+        if "feature_values" in saved:
+            parts = (saved[f"feature_{part}"] for part in ("values", "columns", "offsets"))
+            fields["features"] = csr_array(tuple(parts), shape=tuple(saved["feature_shape"]))
+        return fields
 
-def adjacency_of(edges: Array, nodes: int, weights: Array | None = None) -> csr_array:
-    """The symmetric matrix of (2, edges), with float32 ones unless weights are given."""
-    values = np.ones(edges.shape[1], np.float32) if weights is None else weights
-    places = tuple(np.concatenate([edges, edges[::-1]], 1))
-    graph = csr_array((np.tile(values, 2), places), shape=(nodes, nodes))
-    graph.sort_indices()
-    return graph
+
+@dataclass(frozen=True, eq=False)
+class SignalData(Dataset):
+    signals: Signals
+    weights: Array | None = None  # (edges,) positive
+    positions: Array | None = None  # (nodes, 2), for drawing
+
+    @property
+    def channels(self) -> int:
+        return int(self.signals.values.shape[2])
+
+    def counts(self) -> dict[str, int]:
+        return super().counts() | {"samples": len(self.signals.values), "channels": self.channels}
+
+    def adjacency(self) -> csr_array:
+        """The symmetric matrix of weights."""
+        weights = np.ones(self.edge_count) if self.weights is None else self.weights
+        return adjacency_of(self.edges, self.nodes, weights)
+
+    def for_saved_model(self) -> Self:
+        return replace(self, signals=self.signals._replace(values=self.signals.values[:0]))
+
+    def _arrays(self) -> dict[str, Array | None]:
+        signals = {f"signal_{k}": np.asarray(v) for k, v in self.signals._asdict().items()}
+        return {"weights": self.weights, "positions": self.positions} | signals
+
+    @staticmethod
+    def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]:
+        details = (saved[f"signal_{name}"].item() for name in Signals._fields[1:])
+        fields = {name: saved.get(name) for name in ("weights", "positions")}
+        return fields | {"signals": Signals(saved["signal_values"], *details)}
 
 
 def simple_edges(sources: Array, targets: Array) -> tuple[Array, Array, tuple[str, ...]]:
@@ -123,7 +141,7 @@ def simple_edges(sources: Array, targets: Array) -> tuple[Array, Array, tuple[st
     high = np.maximum(sources, targets).astype(np.int64)
     low = np.minimum(sources, targets).astype(np.int64)
     is_edge = high != low
-    distinct, merged_into = np.unique((high << 32 | low)[is_edge], return_inverse=True)
+    distinct, merged_into = np.unique(pack(high, low)[is_edge], return_inverse=True)
     places = np.full(len(high), -1)
     places[is_edge] = merged_into
     notes = counted_notes(
@@ -132,7 +150,7 @@ def simple_edges(sources: Array, targets: Array) -> tuple[Array, Array, tuple[st
             "repeated or reversed edges merged": len(merged_into) - len(distinct),
         }
     )
-    return np.stack([distinct >> 32, distinct & 0xFFFFFFFF]), places, notes
+    return np.stack(unpack(distinct)), places, notes
 
 
 def counted_notes(counts: dict[str, Any]) -> tuple[str, ...]:

@@ -1,14 +1,149 @@
-"""Reading the ledger's file: one JSON event a line. docs/results.md lists the events."""
+"""The ledger's events, one JSON object a line. docs/results.md describes them."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
+from pydantic import AliasChoices, BaseModel, Field, PlainSerializer, PlainValidator, TypeAdapter
+
+from edgenoise.study.config.keys import Settings
+from edgenoise.study.config.resolve import resolve
+from edgenoise.study.config.trial import TrialConfig
+from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
+from edgenoise.study.tasks.metrics import Metrics
+from edgenoise.study.training.jobs import Row
 
 LEDGER_FILE = "ledger.jsonl"
-Event = dict[str, Any]
+FORMAT = 2
+
+Status = Literal["running", "complete", "pruned", "failed"]
+Goal = Literal["max", "min"]
+
+# In the file, rows and configurations are flat.
+StoredRow = Annotated[
+    Row,
+    PlainValidator(lambda row: row if isinstance(row, Row) else Row.from_columns(row)),
+    PlainSerializer(Row.columns),
+]
+StoredConfig = Annotated[
+    TrialConfig,
+    PlainValidator(lambda given: given if isinstance(given, TrialConfig) else resolve(given)),
+    PlainSerializer(TrialConfig.settings),
+]
+
+
+class DataInfo(BaseModel):
+    nodes: int
+    edges: int
+    features: int | None = None
+    samples: int | None = None
+    channels: int | None = None
+    hash: str
+    notes: list[str]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        return cls(**dataset.counts(), hash=dataset.digest, notes=list(dataset.notes))
+
+
+class CellInfo(BaseModel):
+    axes: Settings
+    bundled: list[str] = Field(default_factory=list)  # the keys that its variant sets
+    data: str
+
+
+class Provenance(BaseModel):
+    versions: dict[str, str]
+    platform: str
+    time: str
+
+
+class Launched(BaseModel):
+    event: Literal["launched"] = "launched"
+    format: int = FORMAT
+    name: str
+    study_id: str
+    identity: Settings
+    sources: dict[str, str]  # from each `data` section to its data set's digest
+    datasets: dict[str, DataInfo]
+    cells: list[CellInfo]
+    varied_keys: list[str]
+    confirmation_seeds: list[int]
+    provenance: Provenance
+
+
+class Started(BaseModel):
+    event: Literal["started"] = "started"
+    trial: int
+    cell: int
+    phase: Literal["search", "confirm"]
+    control: bool  # proposed as the control of its search
+    noisy: bool
+    goal: Goal
+    params: Settings  # what the search chose
+    config: StoredConfig
+    evolves: bool = False  # PBT or PB2 sets its rates, starting from the configured one
+    source: int | None = None  # the trial whose configuration this one repeats
+    replaces: int | None = None  # the failed trial that this one tries again
+
+
+class Evaluated(BaseModel):
+    event: Literal["evaluated"] = "evaluated"
+    trial: int
+    seconds: float
+    iteration: int
+    score: float
+    rows: list[StoredRow]
+
+
+class Saved(BaseModel):
+    event: Literal["saved"] = "saved"
+    trial: int
+    iteration: int
+    paused: bool
+
+
+class Heir(BaseModel):
+    trial: int
+    parent: int  # whose state it goes on from
+    rate: float
+
+
+class Evolved(BaseModel):
+    event: Literal["evolved"] = "evolved"
+    iteration: int
+    members: list[Heir]
+
+
+class Finished(BaseModel):
+    event: Literal["finished"] = "finished"
+    trial: int
+    status: Status
+    selected: list[StoredRow] = Field(default_factory=list)
+    baselines: dict[str, list[Metrics]] = Field(default_factory=dict)
+    jackknife: dict[str, list[float]] = Field(default_factory=dict)
+    model_sizes: dict[str, Any] = Field(
+        default={}, validation_alias=AliasChoices("model_sizes", "facts")
+    )
+    device: str | None = None
+    error: str | None = None
+    may_retry: bool = False  # it failed, and not by diverging
+
+
+class Refitted(BaseModel):
+    event: Literal["refitted"] = "refitted"
+    trial: int
+    outcome: str  # "complete", or why it failed
+
+
+Event = Launched | Started | Evaluated | Saved | Evolved | Finished | Refitted
+_EVENTS: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
+
+
+def event_line(event: Event) -> bytes:
+    return json.dumps(event.model_dump(), allow_nan=False).encode() + b"\n"
 
 
 def read_events(path: Path, offset: int = 0) -> Iterator[tuple[Event, int]]:
@@ -20,6 +155,11 @@ def read_events(path: Path, offset: int = 0) -> Iterator[tuple[Event, int]]:
                 return
             offset += len(line)
             try:
-                yield json.loads(line), offset
-            except ValueError:
+                fields = json.loads(line)
+                is_newer = fields.get("format", FORMAT) > FORMAT
+                event = None if is_newer else _EVENTS.validate_python(fields)
+            except (ValueError, KeyError, TypeError, AttributeError):
                 raise InputError(f"{path} is damaged before byte {offset:,}.") from None
+            if event is None:
+                raise InputError(f"{path.parent} needs a newer edgenoise. Upgrade it.")
+            yield event, offset

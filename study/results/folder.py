@@ -8,11 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
 from edgenoise.study.files import replace_file, replacing
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.ledger import Ledger, Record
+from edgenoise.study.tasks import TASKS
 
 LOCK_FILE, OPTUNA_FILE, SUMMARY_FILE = ".lock", "optuna.log", "summary.json"
 
@@ -39,8 +41,8 @@ class ResultFolder:
             self.ledger.launches
         )
 
-    def dataset(self, digest: str) -> Dataset:
-        return Dataset.load(self._dataset_path(digest))
+    def dataset(self, digest: str, config: TrialConfig) -> Dataset:
+        return TASKS[config.TASK].DATA.load(self._dataset_path(digest))
 
     def store_dataset(self, dataset: Dataset) -> None:
         if not (path := self._dataset_path(dataset.digest)).exists():

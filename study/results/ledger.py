@@ -1,82 +1,66 @@
 """The append-only record of a study, and the state of its trials that follows from it."""
 
-import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
 
 from edgenoise.study.config.keys import Settings
-from edgenoise.study.config.variants import VARIANT
-from edgenoise.study.errors import InputError
-from edgenoise.study.results.events import Event, read_events
-from edgenoise.study.training.jobs import Row
+from edgenoise.study.config.study import VARIANT
+from edgenoise.study.results.events import (
+    Evaluated,
+    Event,
+    Evolved,
+    Finished,
+    Launched,
+    Refitted,
+    Saved,
+    Started,
+    Status,
+    event_line,
+    read_events,
+)
 
-FORMAT = 1
 
-Status = Literal["running", "complete", "pruned", "failed"]
-
-
-@dataclass
 class Record:
-    """One trial, as far as the ledger knows it."""
+    """One trial, as far as the ledger knows it. `Started` describes the first fields."""
 
-    trial: int
-    cell: int
-    phase: Literal["search", "confirm"]
-    control: bool  # proposed as the control of its search
-    noisy: bool
-    goal: Literal["max", "min"]
-    params: Settings  # what the search chose
-    config: Settings
-    evolves: bool = False  # PBT or PB2 sets its rates, starting from the configured one
-    source: int | None = None  # the trial whose configuration this one repeats
-    replaces: int | None = None  # the failed trial that this one tries again
+    def __init__(self, start: Started, launch: Launched) -> None:
+        self.trial, self.cell, self.phase = start.trial, start.cell, start.phase
+        self.config, self.params, self.goal = start.config, start.params, start.goal
+        self.control, self.noisy, self.evolves = start.control, start.noisy, start.evolves
+        self.source, self.replaces = start.source, start.replaces
+        self.launch = launch  # the last one that trained it
+        self.end = Finished(trial=start.trial, status="running")
+        self.iteration, self.seconds = 0, 0.0
+        self.scores: dict[int, float] = {}  # the deciding metric, as selected
+        self.fitness: dict[int, float] = {}  # the same, of that very evaluation
+        self.rates: dict[int, float] = {}  # under PBT, from each generation on
+        self.parents: dict[int, int] = {}  # and whose state it went on from
+        self.checkpoint: tuple[int, int] | None = None  # the trial that saved it, and the iteration
+        self.paused = False
+        self.refit: str | None = None  # "complete" once trained on all edges, or why that failed
 
-    status: Status = "running"
-    iteration: int = 0
-    seconds: float = 0.0
-    scores: dict[int, float] = field(default_factory=dict)  # the deciding metric, as selected
-    fitness: dict[int, float] = field(default_factory=dict)  # the same, of that very evaluation
-    rates: dict[int, float] = field(default_factory=dict)  # under PBT, from each generation on
-    parents: dict[int, int] = field(default_factory=dict)  # and whose state it went on from
-    checkpoint: tuple[int, int] | None = None  # the trial that saved it, and the iteration
-    paused: bool = False
-    selected: list[Row] = field(default_factory=list)
-    baselines: dict[str, list[dict[str, float]]] = field(default_factory=dict)
-    jackknife: dict[str, list[float]] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)  # about the model, such as its sizes
-    device: str | None = None
-    error: str | None = None
-    may_retry: bool = False  # it failed, and not by diverging
-    refit: str | None = None  # "complete" once it is trained on all edges, or why that failed
+    @property
+    def status(self) -> Status:
+        return self.end.status
 
     @property
     def metric(self) -> str:
-        return str(self.config["train.metric"])
+        return self.config.train.metric
 
     @property
     def sign(self) -> int:
-        return 1 if self.goal == "max" else -1
+        return self.config.train.SIGN
 
     @property
     def score(self) -> float:
         return self.scores[self.iteration]
 
 
-def leader(records: Iterable[Record], *, noisy: bool | None = None) -> Record | None:
-    """The complete search trial that is best on validation. A tie goes to the earlier one."""
-    rivals = [r for r in records if r.phase == "search" and r.status == "complete"]
-    rivals = [record for record in rivals if noisy in (None, record.noisy)]
-    return max(rivals, key=lambda record: record.sign * record.score, default=None)
-
-
 class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.launches: list[Event] = []
+        self.launches: list[Launched] = []
         self.trials: dict[int, Record] = {}
         self.by_cell: dict[int, list[Record]] = defaultdict(list)
         self._length = 0
@@ -91,51 +75,45 @@ class Ledger:
     def varied(self, record: Record) -> Settings:
         """A trial's value of each compared or searched key."""
         launch = self.launches[-1]
-        known = record.config | {VARIANT: launch["cells"][record.cell]["axes"].get(VARIANT)}
-        return {key: known.get(key) for key in launch["varied_keys"]}
+        known = record.config.settings() | {VARIANT: launch.cells[record.cell].axes.get(VARIANT)}
+        return {key: known.get(key) for key in launch.varied_keys}
 
-    def append(self, kind: str, **fields: Any) -> None:
-        line = json.dumps({"event": kind, **fields}, allow_nan=False).encode() + b"\n"
+    def append(self, event: Event) -> None:
+        line = event_line(event)
         with self.path.open("ab") as file:
             file.truncate(self._length)  # drops what a crash or a full disk left unfinished
             file.write(line)
             file.flush()
-            if kind != "evaluated":  # an evaluation that is lost is simply made again
+            if not isinstance(event, Evaluated):  # an evaluation that is lost is simply made again
                 os.fsync(file.fileno())
         self._length += len(line)
-        self._apply(json.loads(line))
+        self._apply(event)
 
     def _apply(self, event: Event) -> None:
-        fields = {name: value for name, value in event.items() if name != "event"}
-        match event["event"]:
-            case "launched":
-                if event["format"] > FORMAT:
-                    raise InputError(f"{self.path.parent} needs a newer edgenoise. Upgrade it.")
+        match event:
+            case Launched():
                 self.launches.append(event)
-            case "started":
-                record = self.trials[event["trial"]] = Record(**fields)
+            case Started():
+                record = self.trials[event.trial] = Record(event, self.launches[-1])
                 self.by_cell[record.cell].append(record)
-            case "evaluated":
-                self._apply_evaluation(self.trials[event["trial"]], event)
-            case "saved":
-                record = self.trials[event["trial"]]
-                record.checkpoint = (record.trial, event["iteration"])
-                record.paused = event["paused"]
-            case "evolved":
-                for heir in event["members"]:
-                    record = self.trials[heir["trial"]]
-                    record.checkpoint, record.paused = (heir["parent"], event["iteration"]), False
-                    record.rates[event["iteration"]] = heir["rate"]
-                    record.parents[event["iteration"]] = heir["parent"]
-            case "refitted":
-                self.trials[event["trial"]].refit = event["outcome"]
-            case "finished":
-                vars(self.trials[event["trial"]]).update(fields, checkpoint=None, paused=False)
-
-    @staticmethod
-    def _apply_evaluation(record: Record, event: Event) -> None:
-        record.iteration = event["iteration"]
-        record.seconds += event["seconds"]
-        record.scores[record.iteration] = event["score"]
-        values = [row[f"val_{record.metric}"] for row in event["rows"]]
-        record.fitness[record.iteration] = sum(values) / len(values)
+            case Evaluated():
+                record = self.trials[event.trial]
+                record.iteration, record.launch = event.iteration, self.launches[-1]
+                record.seconds += event.seconds
+                record.scores[event.iteration] = event.score
+                values = [row.val[record.metric] for row in event.rows]
+                record.fitness[event.iteration] = sum(values) / len(values)
+            case Saved():
+                record = self.trials[event.trial]
+                record.checkpoint, record.paused = (event.trial, event.iteration), event.paused
+            case Evolved():
+                for heir in event.members:
+                    record = self.trials[heir.trial]
+                    record.checkpoint, record.paused = (heir.parent, event.iteration), False
+                    record.rates[event.iteration] = heir.rate
+                    record.parents[event.iteration] = heir.parent
+            case Finished():
+                record = self.trials[event.trial]
+                record.end, record.checkpoint, record.paused = event, None, False
+            case Refitted():
+                self.trials[event.trial].refit = event.outcome

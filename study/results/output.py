@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgenoise.study.data.dataset import Array
+from edgenoise.models.ops.matrices import Array
 from edgenoise.study.errors import InputError
 from edgenoise.study.files import replace_file, replacing
 

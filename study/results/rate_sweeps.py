@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from edgenoise.study.config.keys import Settings, flatten
-from edgenoise.study.config.resolve import resolve
+from edgenoise.study.config.keys import Settings
+from edgenoise.study.results.ledger import Record
 from edgenoise.study.results.summary import Summary
 
 RATE = "noise.rate"
@@ -50,32 +50,29 @@ class RateSweep:
 
 
 def rate_sweeps(summary: Summary, history: pd.DataFrame) -> list[RateSweep]:
-    groups: dict[str, list[Summary]] = defaultdict(list)
-    for cell in summary.get("cells", ()):
-        if RATE in cell["axes"] and cell["config"] and "control" not in cell and not cell["params"]:
-            groups[repr(_shared(cell))].append(cell)
+    groups: dict[str, list[Record]] = defaultdict(list)
+    shared: dict[str, Settings] = {}
+    for cell in summary.cells:
+        if RATE in cell.axes and cell.answer and not cell.answer.arms:
+            axes = {key: value for key, value in cell.axes.items() if key != RATE}
+            if not (record := cell.answer.winner.record).params:
+                shared[repr(axes)] = axes
+                groups[repr(axes)].append(record)
     by_trial = history.groupby("trial")
     return [
         RateSweep(
-            _shared(cells[0]),
-            cells[0]["metric"],
-            cells[0]["goal"],
-            pd.concat(by_trial.get_group(c["trial"]).assign(rate=_rate(c)) for c in cells),
-            any(not resolve(flatten(cell["config"])).noise.is_on for cell in cells),
-            cells[0]["config"]["train"]["patience"] is not None,
+            shared[name],
+            records[0].metric,
+            records[0].goal,
+            pd.concat(
+                by_trial.get_group(r.trial).assign(rate=r.config.noise.rate) for r in records
+            ),
+            any(not record.noisy for record in records),
+            records[0].config.train.patience is not None,
         )
-        for cells in groups.values()
-        if 1 < len(cells) == len(set(map(_rate, cells)) - {None})
+        for name, records in groups.items()
+        if len(records) > 1 and "rate" in records[0].config.noise.schedule_settings
     ]
-
-
-def _shared(cell: Summary) -> Settings:
-    return {key: value for key, value in cell["axes"].items() if key != RATE}
-
-
-def _rate(cell: Summary) -> Any:
-    """None under a schedule that reads no rate."""
-    return cell["config"]["noise"].get("rate")
 
 
 def _by_rate(rows: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from edgenoise.study.results.events import read_events
+from edgenoise.study.results.events import Evaluated, Evolved, read_events
 from edgenoise.study.results.ledger import Ledger, Record
-from edgenoise.study.training.metrics import mean_metrics
+from edgenoise.study.tasks.metrics import mean_metrics
 
 
 def trials_table(ledger: Ledger) -> pd.DataFrame:
@@ -18,7 +18,7 @@ def trials_table(ledger: Ledger) -> pd.DataFrame:
 
 
 def _trial_row(record: Record, values: dict[str, Any]) -> dict[str, Any]:
-    means = mean_metrics(record.selected) if record.selected else {}
+    means = mean_metrics(row.columns() for row in rows) if (rows := record.end.selected) else {}
     return {
         "trial": record.trial,
         "status": record.status,
@@ -29,7 +29,7 @@ def _trial_row(record: Record, values: dict[str, Any]) -> dict[str, Any]:
         "iterations": record.iteration,
         **{name: value for name, value in means.items() if name.startswith(("val_", "test_"))},
         "seconds": round(record.seconds, 3),
-        "error": record.error,
+        "error": record.end.error,
     }
 
 
@@ -39,12 +39,12 @@ def history_table(ledger: Ledger) -> pd.DataFrame:
     histories: dict[int, dict[int, Any]] = defaultdict(dict)
     columns: dict[tuple[str, ...], tuple[str, ...]] = {}
     for event, _ in read_events(ledger.path):
-        if event["event"] == "evaluated":
-            names = columns.setdefault(tuple(event["rows"][0]), tuple(event["rows"][0]))
-            rows = [tuple(row.values()) for row in event["rows"]]
-            histories[event["trial"]][event["iteration"]] = names, rows
-        elif event["event"] == "evolved":
-            histories |= {m["trial"]: dict(histories[m["parent"]]) for m in event["members"]}
+        if isinstance(event, Evaluated):
+            flat = [row.columns() for row in event.rows]
+            names = columns.setdefault(tuple(flat[0]), tuple(flat[0]))
+            histories[event.trial][event.iteration] = names, [tuple(r.values()) for r in flat]
+        elif isinstance(event, Evolved):
+            histories |= {heir.trial: dict(histories[heir.parent]) for heir in event.members}
     by_columns: dict[tuple[str, ...], list[tuple[float, ...]]] = defaultdict(list)
     for trial, history in histories.items():
         for names, rows in history.values():

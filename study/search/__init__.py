@@ -1,1 +1,1 @@
-"""Proposing trials with Optuna, and running them on Ray Tune or in this process."""
+"""What to try next: a study's plan, Optuna's proposals, populations, and the planner."""

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from edgenoise.study.config.resolve import resolve
+from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.study import Cell
-from edgenoise.study.data.dataset import Array
-from edgenoise.study.plan import Plan
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record
+from edgenoise.study.search.plan import Plan
 from edgenoise.study.search.population import Population, rate_at
 from edgenoise.study.training.jobs import Job
 
@@ -17,10 +16,10 @@ class JobMaker:
         self, cell: Cell, plan: Plan, folder: ResultFolder, population: Population | None
     ) -> None:
         self._plan, self._folder, self._population = plan, folder, population
-        self._data = plan.dataset(cell).digest
+        self._data = plan.task(cell).data.digest
 
     def to_train(self, record: Record) -> Job:
-        study, config = self._plan.study, resolve(record.config)
+        study, config = self._plan.study, record.config
         is_search = record.phase == "search" and bool(study.space)
         shape = (config.train.iterations, len(config.seeds))
         rates, until = self._plan.given_rates.of(config), None
@@ -38,21 +37,16 @@ class JobMaker:
             rates=rates,
             until=until,
             watched=is_search and study.search.scheduler == "asha",
-            final=not is_search or not study.confirmation_seeds,
+            final=not is_search or not self._plan.agenda.confirmation_seeds,
         )
 
     def to_refit(self, winner: Record) -> Job:
         """The first seed again, through the same rates, up to the iteration that was chosen."""
-        chosen = int(winner.selected[0]["iteration"])
-        changes = {
-            "seeds": winner.config["seeds"][:1],
-            "train.iterations": chosen,
-            "train.eval_every": chosen,
-        }
+        chosen = winner.end.selected[0].iteration
+        length = {"iterations": chosen, "eval_every": chosen}
+        config = winner.config.changed(seeds=winner.config.seeds[:1], train=length)
         rates = self._realised_rates(winner, (chosen, 1))
-        return Job(
-            winner.trial, resolve(winner.config | changes), self._data, rates=rates, refit=True
-        )
+        return Job(winner.trial, config, self._data, rates=rates, refit=True)
 
     def _realised_rates(self, source: Record, shape: tuple[int, int]) -> Array:
         """What its first seed went through, for every seed. After an early stop, the last rate."""

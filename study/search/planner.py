@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from edgenoise.study.files import replace_file
-from edgenoise.study.plan import Plan
+from edgenoise.study.results.events import Evaluated, Finished, Refitted, Saved, Status
 from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder
-from edgenoise.study.results.ledger import Record, Status
-from edgenoise.study.search.cells import CellSearch
+from edgenoise.study.results.ledger import Record
+from edgenoise.study.search.cell_search import CellSearch
+from edgenoise.study.search.plan import Plan
 from edgenoise.study.training.jobs import Job, Report
 
 ATTEMPTS = 4  # a trial that loses this many workers without progress is what kills them
@@ -75,7 +76,7 @@ class Planner:
         if studies := [study for cell in self._cells for study in cell.optuna_studies]:
             partial = self._folder.path / f".{OPTUNA_FILE}.partial"
             partial.write_bytes(b"")
-            storage = JournalStorage(JournalFileBackend(str(partial), _NoLock()))
+            storage = JournalStorage(JournalFileBackend(str(partial), cast(Any, _NoLock())))
             for study in studies:
                 name, direction = study.study_name, study.direction
                 copy = optuna.create_study(storage=storage, study_name=name, direction=direction)
@@ -87,21 +88,19 @@ class Planner:
         trial, should_stop = record.trial, False
         for evaluation in report.evaluations:
             seconds = round(report.seconds / len(report.evaluations), 6)
-            self.ledger.append("evaluated", trial=trial, seconds=seconds, **evaluation)
+            self.ledger.append(Evaluated(trial=trial, seconds=seconds, **evaluation._asdict()))
             should_stop = cell.should_stop(record)
         if report.error:
             self._finish(record, "failed", error=report.error, may_retry=not report.diverged)
         elif report.conclusion:
             assert report.model is not None
             replace_file(self._folder.model_path(record), report.model)
-            self._finish(record, "complete", selected=report.selected, **report.conclusion)
+            self._finish(record, "complete", selected=report.selected, **vars(report.conclusion))
         elif should_stop:
             self._finish(record, "pruned", selected=report.selected)
         elif report.state:
             self._folder.store_state(record, report.iteration, report.state)
-            self.ledger.append(
-                "saved", trial=trial, iteration=report.iteration, paused=report.paused
-            )
+            self.ledger.append(Saved(trial=trial, iteration=report.iteration, paused=report.paused))
             self._losses.pop(trial, None)
         else:
             return
@@ -111,14 +110,14 @@ class Planner:
         """A refit has one evaluation, and so one report."""
         if report.model:
             replace_file(self._folder.refitted_model_path(winner), report.model)
-        self.ledger.append("refitted", trial=winner.trial, outcome=report.error or "complete")
+        self.ledger.append(Refitted(trial=winner.trial, outcome=report.error or "complete"))
 
     def _finish(self, record: Record, status: Status, **details: Any) -> None:
-        self.ledger.append("finished", trial=record.trial, status=status, **details)
+        self.ledger.append(Finished(trial=record.trial, status=status, **details))
         self._cells[record.cell].close(record)
 
 
-class _NoLock(optuna.storages.journal._file.BaseJournalFileLock):
+class _NoLock:
     """The folder is locked already, and Optuna's lock file would outlive a killed process."""
 
     def acquire(self) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from edgenoise.study.config.launch import Search
 from edgenoise.study.config.space import Dimension
 from edgenoise.study.config.trial import Training
+from edgenoise.study.results.events import Heir
 from edgenoise.study.results.ledger import Record
 
 REPLACED_SHARE = 0.25
@@ -33,26 +34,26 @@ class Population:
         """Evenly spread over the range."""
         return self._at((member + 0.5) / members)
 
-    def evolve(self, paused: Sequence[Record], everyone: Sequence[Record]) -> list[dict[str, Any]]:
+    def evolve(self, paused: Sequence[Record], everyone: Sequence[Record]) -> list[Heir]:
         """The worst members take over the state of the best, and try another rate."""
         now = paused[0].iteration
         random = np.random.default_rng([self._search.seed, paused[0].cell, now])
         ranked = sorted(paused, key=lambda record: -record.sign * record.fitness[now])
         replaced = min(math.ceil(REPLACED_SHARE * len(ranked)), len(ranked) // 2)
         heirs = [
-            {"trial": record.trial, "parent": record.trial, "rate": rate_at(record, now)}
+            Heir(trial=record.trial, parent=record.trial, rate=rate_at(record, now))
             for record in ranked[: len(ranked) - replaced]
         ]
         for record in ranked[len(heirs) :]:
             parent = ranked[random.integers(replaced)]
             if self._search.scheduler == "pb2" and now > 2 * self.interval:
-                rate = self._most_promising(parent, everyone, [heir["rate"] for heir in heirs])
+                rate = self._most_promising(parent, everyone, [heir.rate for heir in heirs])
             elif self._search.scheduler == "pb2" or random.random() < RESAMPLE_CHANCE:
                 rate = self._at(random.random())
             else:
                 rate = rate_at(parent, now) * random.choice(FACTORS)
             rate = float(np.clip(rate, self._low, self._high))
-            heirs.append({"trial": record.trial, "parent": parent.trial, "rate": rate})
+            heirs.append(Heir(trial=record.trial, parent=parent.trial, rate=rate))
         return heirs
 
     def _at(self, share: float) -> float:

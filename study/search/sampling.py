@@ -57,7 +57,7 @@ class Sampling:
         if iteration > self._heard.get(record.trial, 0):  # a resumed trial repeats some
             self._heard[record.trial] = iteration
             asked.report(record.scores[iteration], iteration)
-        return iteration < record.config["train.iterations"] and asked.should_prune()
+        return iteration < record.config.train.iterations and asked.should_prune()
 
     def tell(self, record: Record) -> None:
         asked = self._open.pop(record.trial)

@@ -1,1 +1,1 @@
-"""Trainers and the trial that drives them. Imports no Ray, Optuna or W&B."""
+"""The trial, and the worker that runs it for any task. Imports no Ray, Optuna or W&B."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from edgenoise.noise.adaptive import Fit
-from edgenoise.study.data.dataset import Array
-from edgenoise.study.training.interface import Outcomes, Trainer
+from edgenoise.models.ops.matrices import Array
+from edgenoise.noise.rates import Overfitting
+from edgenoise.study.tasks.task import Outcomes, Trainer
 
 
 class SeedGroups:
@@ -29,8 +29,8 @@ class SeedGroups:
         scored = (trainer.evaluate(iteration, rates[part]) for part, trainer in self._groups)
         return [outcomes for group in scored for outcomes in group]
 
-    def fit(self) -> list[Fit]:
-        return [fit for _, trainer in self._groups for fit in trainer.fit()]
+    def measure_overfitting(self) -> list[Overfitting]:
+        return [each for _, trainer in self._groups for each in trainer.measure_overfitting()]
 
     def state_dict(self) -> dict[str, Tensor]:
         """A copy. Scalars, such as step counts, are the same for all seeds."""
@@ -43,6 +43,3 @@ class SeedGroups:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for part, trainer in self._groups:
             trainer.load_state_dict({k: v[part] if v.ndim else v for k, v in state.items()})
-
-    def export(self) -> dict[str, Array]:
-        return self._groups[0][1].export()

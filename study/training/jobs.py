@@ -1,12 +1,55 @@
 """What a search asks of a worker, and what it hears back. Free of PyTorch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import TrialConfig
-from edgenoise.study.data.dataset import Array
+from edgenoise.study.tasks.metrics import Metrics
 
-Row = dict[str, float]  # seed, iteration, noise_rate, loss, val_* and test_*
+
+@dataclass(frozen=True)
+class Row:
+    """One seed's figures at one evaluation."""
+
+    seed: int
+    iteration: int
+    noise_rate: float  # the mean since the evaluation before
+    loss: float
+    val: Metrics
+    test: Metrics
+
+    def columns(self) -> dict[str, float]:
+        """Flat, as the ledger and the tables have it."""
+        flat = {k: v for k, v in vars(self).items() if k not in ("val", "test")}
+        flat |= {f"val_{name}": value for name, value in self.val.items()}
+        return flat | {f"test_{name}": value for name, value in self.test.items()}
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Any]) -> Self:
+        val, test = (
+            {k.removeprefix(part): v for k, v in columns.items() if k.startswith(part)}
+            for part in ("val_", "test_")
+        )
+        own = {name: columns[name] for name in ("seed", "iteration", "noise_rate", "loss")}
+        return cls(**own, val=val, test=test)
+
+
+class Evaluation(NamedTuple):
+    iteration: int
+    score: float  # the deciding metric's mean over each seed's selected evaluation
+    rows: list[Row]  # of the seeds that have not stopped
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What is known of a trial once it is complete."""
+
+    device: str
+    model_sizes: dict[str, Any]
+    baselines: dict[str, list[Metrics]] = field(default_factory=dict)  # each seed's, on test
+    jackknife: dict[str, list[float]] = field(default_factory=dict)  # the model's and baselines'
 
 
 @dataclass(frozen=True)
@@ -28,11 +71,11 @@ class Report:
 
     iteration: int = 0
     seconds: float = 0.0
-    evaluations: list[dict[str, Any]] = field(default_factory=list)  # iteration, score and rows
+    evaluations: list[Evaluation] = field(default_factory=list)
     selected: list[Row] = field(default_factory=list)  # each seed's choice so far
     state: bytes | None = None
     paused: bool = False
-    conclusion: dict[str, Any] | None = None  # once complete: baselines, jackknife, device, facts
+    conclusion: Conclusion | None = None
     model: bytes | None = None  # once complete: the first seed's arrays and every seed's rates
     error: str | None = None
     diverged: bool = False  # the error would come again on any machine

@@ -1,8 +1,9 @@
 """Runs jobs one after another in one process, under Ray or without it."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -10,12 +11,9 @@ from typing import Any
 import torch
 
 from edgenoise.study.config.launch import Resources
-from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
-from edgenoise.study.training.interface import Hardware, Task
+from edgenoise.study.tasks.task import Hardware, Task
 from edgenoise.study.training.jobs import Job, Report
-from edgenoise.study.training.memory import footprint
-from edgenoise.study.training.tasks import facts, task_for
 from edgenoise.study.training.trial import DivergedError, Trial
 
 REPORT_SECONDS = 0.5  # a report costs a round trip, in which the worker idles
@@ -24,17 +22,11 @@ GPU_BATCH_SHARE = 0.5  # of the trial's share of the device
 
 
 class Worker:
-    def __init__(
-        self,
-        dataset_for: Callable[[str], Dataset],
-        resources: Resources,
-        encoders: Mapping[str, Any],
-    ) -> None:
-        """`encoders` are the user's own, by name."""
-        self._encoders = encoders
-        self._dataset_for, self._resources = lru_cache(maxsize=1)(dataset_for), resources
-        self._device = device_for(resources)
-        self._task: tuple[object, Task] | None = None
+    def __init__(self, task_for: Callable[[str], Task[Any, Any]], resources: Resources) -> None:
+        """`task_for` takes a data set's digest."""
+        # The last task is kept, with what it caches. Cells come one after another.
+        self._task_for = lru_cache(maxsize=1)(lambda digest: copy(task_for(digest)))
+        self._resources, self._device = resources, device_for(resources)
         # Freeing one large block raises glibc's thresholds for returning memory to the system.
         # Each iteration's temporaries then reuse their pages instead of faulting them in again.
         torch.empty(30 << 20, dtype=torch.uint8)
@@ -50,10 +42,9 @@ class Worker:
 
     def _within_memory(self, job: Job) -> Iterator[Report]:
         """When the GPU runs out, go back to the last checkpoint with half as many seeds at once."""
-        task = self._task_for(job)
+        task = self._task_for(job.data)
         together = min(
-            len(job.config.seeds),
-            self._batch_bytes() // footprint(job.config, self._dataset_for(job.data)).working,
+            len(job.config.seeds), self._batch_bytes() // task.footprint(job.config).working
         )
         while True:
             try:
@@ -66,7 +57,7 @@ class Worker:
                     raise
                 together //= 2
 
-    def _train(self, job: Job, task: Task, together: int) -> Iterator[Report]:
+    def _train(self, job: Job, task: Task[Any, Any], together: int) -> Iterator[Report]:
         began = saved = time.monotonic()
         with self._tuned():
             trial = Trial(job, task, Hardware(self._device, self._resources.fused), together)
@@ -91,18 +82,8 @@ class Worker:
         report.iteration, report.selected = trial.iteration, trial.selected
         if trial.is_complete:
             name = torch.cuda.get_device_name() if self._device.type == "cuda" else "cpu"
-            figures = {} if job.refit else trial.conclusion(with_jackknife=job.final)
-            about = facts(job.config, self._dataset_for(job.data))
-            report.conclusion = figures | {"device": name, "facts": about}
+            report.conclusion = trial.conclusion(job, name)
             report.model = trial.model()
-
-    def _task_for(self, job: Job) -> Task:
-        """The last task is kept, with its splits and baselines. Cells come one after another."""
-        key = (job.data, job.config.TASK, job.refit)
-        if self._task is None or self._task[0] != key:
-            dataset = self._dataset_for(job.data)
-            self._task = key, task_for(job.config, dataset, self._encoders, holds_out=not job.refit)
-        return self._task[1]
 
     def _batch_bytes(self) -> int:
         if self._device.type == "cpu":

@@ -3,9 +3,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from edgenoise.models.coarsening import METHODS, coarse_graph, prolongation
-from edgenoise.models.hierarchy import Hierarchy
-from edgenoise.models.pooling import Pooling
+from edgenoise.models.signals.hierarchy import METHODS, Hierarchy, coarse_graph, prolongation
+from edgenoise.models.signals.pooling import Pooling
 from support import grid_weights
 
 

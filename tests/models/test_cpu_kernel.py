@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from edgenoise.models.cpu_kernel import CompiledAllPairs
+from edgenoise.models.ops.cpu_kernel import CompiledAllPairs
 
 
 def formula(z):

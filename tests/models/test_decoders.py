@@ -1,15 +1,16 @@
 import torch
 import torch.nn.functional as F
 
-from edgenoise.models.decoders import MlpDecoder
-from edgenoise.models.losses import ReconstructionLoss, SampledPairs
-from edgenoise.models.sparse import Adjacency
+from edgenoise.models.links.decoders import MlpDecoder
+from edgenoise.models.links.losses import ReconstructionLoss
+from edgenoise.models.ops.pair_sums import SampledPairs
+from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from support import dense_adjacency, packed, random_edges
 
 
 def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula(monkeypatch):
-    monkeypatch.setattr("edgenoise.models.decoders.CPU_VALUES", 2 * 9 * 17)
+    monkeypatch.setattr("edgenoise.models.links.decoders.CPU_VALUES", 2 * 9 * 17)
     graphs, draws = [random_edges(15, 30, seed) for seed in (1, 2)], Draws.seeded([1, 2])
     with_unused_slots = F.pad(packed(*graphs), (0, 5))
     decoder, pairs = MlpDecoder(9, draws), SampledPairs(draws, 15, 40)
@@ -29,6 +30,6 @@ def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula(monkeypatch
         plain.append(F.softplus(-ones).sum() / (2 * 60) + zeros / (2 * (225 - 60)))
 
     torch.testing.assert_close(decoder.loss(z, loss, pairs), torch.stack(plain))
-    at, slopes = decoder.slopes(z, loss, pairs)
+    at, gradients = decoder.gradients(z, loss, pairs)
     assert len(at) == 5
-    torch.testing.assert_close(slopes, list(torch.autograd.grad(sum(plain), at)))
+    torch.testing.assert_close(gradients, list(torch.autograd.grad(sum(plain), at)))

@@ -5,13 +5,12 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from torch.distributions import Normal, kl_divergence
 from torch_geometric.nn import GCNConv
 
-from edgenoise.models.encoders import GcnEncoder
-from edgenoise.models.features import DenseFeatures, SparseFeatures, features_on
-from edgenoise.models.gnae import NormalisedEncoder
-from edgenoise.models.sparse import Adjacency
+from edgenoise.models.links.encoders import GcnEncoder, NormalisedEncoder
+from edgenoise.models.links.features import DenseFeatures, SparseFeatures, features_on
+from edgenoise.models.links.graph import NodeFeatures
+from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.study.data.dataset import feature_matrix
-from edgenoise.study.training.links.inputs import input_features
 from support import dense_adjacency, packed, random_edges, small_graph
 
 NODES = 40
@@ -95,7 +94,9 @@ def test_gnae_equals_its_formula_and_a_node_without_features_has_finite_gradient
 def test_tfidf_equals_scikit_learns():
     dataset = small_graph()
     expected = TfidfTransformer().fit_transform(dataset.features).toarray()
-    np.testing.assert_allclose(input_features(dataset, tfidf=True).toarray(), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        NodeFeatures(dataset.features, 60).tfidf.toarray(), expected, atol=1e-6
+    )
 
 
 def test_weights_start_glorot_uniform():

@@ -7,10 +7,10 @@ from scipy import sparse
 from scipy.interpolate import CubicSpline
 from scipy.stats import rankdata
 
-from edgenoise.models import dense
-from edgenoise.models.domain import Domain
-from edgenoise.models.graph_cae import GraphCae, charbonnier
-from edgenoise.models.hierarchy import Hierarchy
+from edgenoise.models.ops import dense
+from edgenoise.models.signals.graph_cae import GraphCae, charbonnier
+from edgenoise.models.signals.hierarchy import Hierarchy
+from edgenoise.models.signals.levels import GraphLevels
 from edgenoise.noise.draws import Draws
 from support import grid_weights, packed, random_edges
 
@@ -78,7 +78,7 @@ def assert_same_loss_and_gradients(model, x, fast, plain):
 @pytest.mark.parametrize(("units", "latent"), [(1, ()), (2, (6,))])
 def test_on_the_clean_graph(kind, units, latent):
     hierarchy, model, x = built(kind, units, latent)
-    fast = model.forward(x, Domain(hierarchy, 2, DOUBLE).clean, 0, DRAWS)
+    fast = model.forward(x, GraphLevels(hierarchy, 2, DOUBLE).clean, 0, DRAWS)
     weights = torch.tensor(WEIGHTS.toarray())
     plain = torch.stack([plain_cae(model, s, weights, hierarchy, x[s], kind) for s in range(2)])
     assert_same_loss_and_gradients(model, x, fast, plain)
@@ -89,7 +89,7 @@ def test_on_each_seeds_noisy_graph_with_the_clean_pooling(kind):
     hierarchy, model, x = built(kind)
     graphs, weights = [random_edges(30, 35, s) for s in range(2)], DRAWS.uniform(37).double() + 2
     edges = torch.nn.functional.pad(packed(*graphs), (0, 2))  # with unused slots
-    fast = model.forward(x, Domain(hierarchy, 2, DOUBLE).perturbed(edges, weights), 0, DRAWS)
+    fast = model.forward(x, GraphLevels(hierarchy, 2, DOUBLE).perturbed(edges, weights), 0, DRAWS)
     plain = []
     for seed, graph in enumerate(graphs):
         lower = DOUBLE.new_zeros(30, 30).index_put_(tuple(torch.tensor(graph)), weights[seed, :35])
@@ -104,15 +104,18 @@ def test_relabelling_the_nodes_relabels_the_output(kind):
     finest, *coarser = hierarchy.prolongations
     other = Hierarchy([WEIGHTS[order][:, order], *hierarchy.graphs[1:]], [finest[order], *coarser])
     other = other.diagonalised() if kind is spectral else other
-    output = model.forward(x, Domain(hierarchy, 2, DOUBLE).clean, 0, DRAWS)
-    relabelled = model.forward(x[:, order], Domain(other, 2, DOUBLE).clean, 0, DRAWS)
+    output = model.forward(x, GraphLevels(hierarchy, 2, DOUBLE).clean, 0, DRAWS)
+    relabelled = model.forward(x[:, order], GraphLevels(other, 2, DOUBLE).clean, 0, DRAWS)
     torch.testing.assert_close(relabelled, output[:, order], atol=1e-5, rtol=0)
 
 
 def test_a_float32_basis_finds_the_same_ties_as_the_stored_one():
     weights = grid_weights(20, 20)
     hierarchy, model, x = built(spectral, weights=weights)
-    domain, edges = Domain(hierarchy, 2, torch.zeros(())), np.stack(sparse.tril(weights).nonzero())
+    domain, edges = (
+        GraphLevels(hierarchy, 2, torch.zeros(())),
+        np.stack(sparse.tril(weights).nonzero()),
+    )
     again = domain.perturbed(packed(*[edges.astype(np.int64)] * 2), torch.ones(2, edges.shape[1]))
     outputs = [model.float().forward(x.float(), each, 0, DRAWS) for each in (domain.clean, again)]
     torch.testing.assert_close(*outputs, atol=2e-3, rtol=0)

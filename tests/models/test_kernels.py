@@ -7,11 +7,11 @@ import torch
 
 triton = pytest.importorskip("triton")
 
-from edgenoise.models import kernels  # noqa: E402
+from edgenoise.models.ops import kernels  # noqa: E402
 
 CHECK = """
 import sys, torch
-from edgenoise.models.kernels import FusedAllPairs
+from edgenoise.models.ops.kernels import FusedAllPairs
 
 for shape in [(1, 1, 1), (3, 67, 5), (2, 128, 16), (1, 131, 33), (1, 37, 100), (1, 19, 256)]:
     z = torch.randn(shape, generator=torch.manual_seed(0)).mT.contiguous().mT * 3 / shape[2] ** 0.5

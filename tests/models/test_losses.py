@@ -2,8 +2,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from edgenoise.models.losses import AllPairs, ReconstructionLoss, SampledPairs
-from edgenoise.models.sparse import Adjacency
+from edgenoise.models.links.losses import ReconstructionLoss
+from edgenoise.models.ops.pair_sums import AllPairs, SampledPairs
+from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from support import dense_adjacency, packed, random_edges
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy.sparse import diags_array, eye_array
 
-from edgenoise.models.sparse import Adjacency
-from edgenoise.study.data.dataset import adjacency_of
+from edgenoise.models.ops.matrices import adjacency_of
+from edgenoise.models.ops.sparse import Adjacency
 from support import packed
 
 

@@ -7,8 +7,8 @@ import torch
 from scipy import stats
 
 from edgenoise.noise.draws import Draws
-from edgenoise.noise.edges import EdgeNoise, edge_counts
-from edgenoise.noise.pairs import EMPTY, NonEdges, unpack
+from edgenoise.noise.edges import EdgeNoise, NonEdges, edge_counts
+from edgenoise.noise.pairs import EMPTY, unpack
 from edgenoise.noise.rates import share_of
 from support import packed, pair_set, random_edges
 

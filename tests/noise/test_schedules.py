@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgenoise.noise.adaptive import HIGHEST_RATE, LOWEST_RATE, Fit, adapted_rate
+from edgenoise.noise.rates import HIGHEST_RATE, LOWEST_RATE, Overfitting, adapted_rate
 from edgenoise.noise.schedules import SCHEDULES, Moment, progress_through
 
 ENDS = {"start": 0.1, "rate": 0.5}
@@ -44,4 +44,4 @@ def test_one_iteration_is_the_start():
     ],
 )
 def test_the_adaptive_rate_needs_both_memory_and_skill(memory, skill, rate):
-    assert adapted_rate(Fit(memory, skill)) == pytest.approx(rate)
+    assert adapted_rate(Overfitting(memory, skill)) == pytest.approx(rate)

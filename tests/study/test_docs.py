@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from edgenoise import study
 from support import REPOSITORY
@@ -26,6 +27,7 @@ def follow(page):
     )
 
 
+@pytest.mark.slow
 def test_the_links_tutorial():
     follow("links.md")
     known, suggested = (
@@ -36,6 +38,7 @@ def test_the_links_tutorial():
     assert not known & suggested
 
 
+@pytest.mark.slow
 def test_the_signals_tutorial_finds_its_fault():
     follow("signals.md")
     worst = [
@@ -54,6 +57,7 @@ def test_the_example_of_variants_is_valid():
     assert "(4 cells)" in study.dry_run("example.yaml", data="citations")
 
 
+@pytest.mark.slow
 def test_the_example_of_an_own_encoder():
     names = {"SERIAL": {"concurrency": 1}}
     script = blocks("models.md", "python")[0].replace("seeds=2,", "seeds=2, resources=SERIAL,")

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from edgenoise.study import InputError
-from edgenoise.study.config.loading import parse_overrides, read_request, to_yaml
-from edgenoise.study.config.presets import preset_paths
+from edgenoise.study.config.loading import parse_overrides, preset_paths, read_request, to_yaml
+from edgenoise.study.results.identity import identity_of
+from edgenoise.study.search.agenda import Agenda
 
 RATE = "search.space.noise.rate={low:_0,_high:_0.7}"
 
@@ -13,7 +14,9 @@ RATE = "search.space.noise.rate={low:_0,_high:_0.7}"
 def study_of(overrides, source=None):
     """Overrides are split at spaces, and an underscore after `:` or `,` stands for one."""
     words = [re.sub(r"(?<=[:,])_", " ", word) for word in overrides.split()]
-    return read_request(source or {"data": {"name": "cora"}}, parse_overrides(words)).study
+    study = read_request(source or {"data": {"name": "cora"}}, parse_overrides(words)).study
+    Agenda(study)
+    return study
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,7 @@ def test_every_preset_is_valid_and_survives_being_saved(name):
     own_files = {"links": {"data.edges": "e"}, "signals": {"data.edges": "e", "data.signals": "s"}}
     study = read_request(name, own_files.get(name)).study
     Path("saved.yaml").write_text(to_yaml(study.document()))
-    assert read_request("saved.yaml").study.identity() == study.identity()
+    assert identity_of(read_request("saved.yaml").study, {}) == identity_of(study, {})
 
 
 def test_defaults_follow_each_trials_model_and_graph():
@@ -95,7 +98,7 @@ def test_a_grid_has_conditional_keys_decimal_steps_and_one_control_for_each_othe
         "search.space.noise.rate={low:_0,_high:_0.3,_step:_0.1} "
         "search.space.model.hidden={choices:_[8,16],_when:_{model.name:_vgae}}"
     )
-    agenda = study.agenda(study.cells[0])
+    agenda = Agenda(study).slots[0]
     models = [{"model.name": "gae"}, *({"model.name": "vgae", "model.hidden": h} for h in (8, 16))]
     assert [params for control, params in agenda if control] == models
     noisy = [params for control, params in agenda if not control]
@@ -108,8 +111,8 @@ def test_the_control_gets_a_third_of_a_search_only_if_it_has_something_to_tune()
         study_of(f"{RATE} search.trials=9 {more}")
         for more in ("", "search.space.train.lr=[0.1,0.2]")
     )
-    assert [sum(control for control, _ in s.agenda(s.cells[0])) for s in (plain, tuned)] == [1, 3]
-    noise = tuned.cells[0].control.fixed
+    assert [sum(control for control, _ in Agenda(s).slots[0]) for s in (plain, tuned)] == [1, 3]
+    noise = Agenda(tuned).controls[0].fixed
     assert (noise["noise.rate"], noise["noise.target"]) == (0, "clean")
 
 
@@ -118,7 +121,7 @@ def test_an_override_replaces_a_searched_range():
 
 
 def test_confirmation_seeds_are_fresh():
-    assert study_of(f"{RATE} seeds=[7,2] search.confirm=2").confirmation_seeds == [8, 9]
+    assert Agenda(study_of(f"{RATE} seeds=[7,2] search.confirm=2")).confirmation_seeds == [8, 9]
 
 
 def test_paths_are_relative_to_the_study_file(tmp_path):

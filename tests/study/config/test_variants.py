@@ -6,6 +6,7 @@ import pytest
 from edgenoise import study
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import read_request
+from edgenoise.study.search.agenda import Agenda
 from support import QUICK, RATES, random_edges
 
 SIZES = [
@@ -83,5 +84,5 @@ def test_mistakes_are_named(variants, message):
 def test_a_cell_that_reads_no_searched_key_trains_once_beside_its_control():
     schedules = {"compare.noise.schedule": ["constant", "adaptive"], "search.trials": 9}
     asked = read_request(QUICK | schedules | {"search.space.noise.rate": [0.1, 0.2]}).study
-    searched, settled = map(asked.agenda, asked.cells)
+    searched, settled = Agenda(asked).slots
     assert (len(searched), settled) == (9, [(True, {}), (False, {})])

@@ -10,7 +10,7 @@ from torch_geometric.data import Data as PygData
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.loading import load_dataset
+from edgenoise.study.data.loading import load_links
 
 EDGES = [("a", "b"), ("b", "c"), ("c", "d")]
 
@@ -21,7 +21,7 @@ def load(features, name="nodes.csv", edges=EDGES, **keys):
     else:
         name = IN_MEMORY
     data = Data(edges=IN_MEMORY, features=name, **keys)
-    return load_dataset(data, {"data.edges": edges, "data.features": features})
+    return load_links(data, {"data.edges": edges, "data.features": features})
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_numbered_nodes_get_their_own_rows(features):
 
 def test_a_parquet_index_holds_ids():
     NODES.set_index("id").rename_axis(None).to_parquet("n.parquet")
-    dataset = load_dataset(Data(edges=IN_MEMORY, features="n.parquet"), {"data.edges": RING})
+    dataset = load_links(Data(edges=IN_MEMORY, features="n.parquet"), {"data.edges": RING})
     assert (16 * dataset.features.toarray()).ravel().tolist() == list(range(1, 13))
 
 
@@ -115,9 +115,7 @@ def test_a_stray_word_among_numbers_is_pointed_out():
 
 def test_a_pyg_graph_brings_its_features():
     graph = PygData(torch.eye(3).to_sparse(), torch.tensor([[0], [1]]))
-    assert (
-        load_dataset(Data(edges=IN_MEMORY), {"data.edges": graph}).features.toarray().trace() == 3
-    )
+    assert load_links(Data(edges=IN_MEMORY), {"data.edges": graph}).features.toarray().trace() == 3
 
 
 @pytest.mark.parametrize(

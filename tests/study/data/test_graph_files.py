@@ -15,7 +15,7 @@ from torch_geometric.data import Data as PygData
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.loading import load_dataset
+from edgenoise.study.data.loading import load_links
 from support import random_edges
 
 NAMES = [
@@ -32,8 +32,8 @@ MATRIX = sparse.coo_array((np.ones(30), random_edges(12, 30)), shape=(12, 12))
 
 def load(source, /, **keys):
     if isinstance(source, str):
-        return load_dataset(Data(edges=source, **keys), {})
-    return load_dataset(Data(edges=IN_MEMORY, **keys), {"data.edges": source})
+        return load_links(Data(edges=source, **keys), {})
+    return load_links(Data(edges=IN_MEMORY, **keys), {"data.edges": source})
 
 
 def from_text(text, **keys):

@@ -5,7 +5,7 @@ import pytest
 from torch_geometric.datasets import Planetoid
 
 from edgenoise import study
-from edgenoise.study.data.named import NAMED
+from edgenoise.study.data.named import IMAGE_SETS, LINK_SETS
 from support import DATA, needs_data
 
 pytestmark = needs_data
@@ -14,7 +14,7 @@ pytestmark = needs_data
 @pytest.mark.parametrize(("name", "counts"), [("Cora", (2708, 5278)), ("CiteSeer", (3327, 4552))])
 def test_citation_graphs_equal_pygs(name, counts, tmp_path):
     shutil.copytree(DATA / name / "raw", tmp_path / name / "raw")
-    theirs, ours = Planetoid(tmp_path, name)[0], NAMED[name.lower()]()
+    theirs, ours = Planetoid(tmp_path, name)[0], LINK_SETS[name.lower()]()
     assert (ours.nodes, ours.edge_count) == counts
     np.testing.assert_equal(ours.features.toarray(), theirs.x.numpy())
     assert set(map(tuple, ours.edges.T)) == {
@@ -23,7 +23,7 @@ def test_citation_graphs_equal_pygs(name, counts, tmp_path):
 
 
 def test_mnist_has_its_own_test_images():
-    dataset = NAMED["mnist"]()
+    dataset = IMAGE_SETS["mnist"]()
     assert (dataset.signals.values.shape, dataset.signals.own_test) == ((60_000, 700, 1), 10_000)
     assert dataset.signals.values.mean() * dataset.signals.unit == pytest.approx(0.1307, abs=0.005)
 

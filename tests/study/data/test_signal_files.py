@@ -8,9 +8,9 @@ import pytest
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.loading import load_dataset
-from edgenoise.study.data.node_signals import in_node_order
-from edgenoise.study.data.signal_tables import read_signals
+from edgenoise.study.data.loading import load_signals
+from edgenoise.study.data.readers.node_signals import in_node_order
+from edgenoise.study.data.readers.signal_tables import read_signals
 
 EDGES = pd.DataFrame({"source": [701, 702, 702], "target": [702, 703, 701], "weight": [1, 5, 3]})
 VALUES = [[1.5, 2, 3], [4, np.nan, 6.25]]
@@ -21,7 +21,7 @@ def load(signals, edges=EDGES):
     name = IN_MEMORY
     if isinstance(signals, str):
         Path(name := "s.csv").write_text(signals)
-    return load_dataset(
+    return load_signals(
         Data(edges=IN_MEMORY, signals=name), {"data.edges": edges, "data.signals": signals}
     )
 
@@ -85,7 +85,7 @@ def test_later_readings_without_names_meet_the_same_nodes(signals, edges):
 def test_weights_follow_their_edges():
     graph = nx.Graph([(2, 1, {"weight": 5}), (0, 1, {"weight": 3})])
     nx.write_edgelist(graph, "e.txt")
-    from_file = load_dataset(Data(edges="e.txt", signals=IN_MEMORY), {"data.signals": VALUES})
+    from_file = load_signals(Data(edges="e.txt", signals=IN_MEMORY), {"data.signals": VALUES})
     for dataset in (from_file, load(VALUES, graph)):
         assert dataset.adjacency().toarray().tolist() == [[0, 3, 0], [3, 0, 5], [0, 5, 0]]
 

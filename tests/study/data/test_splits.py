@@ -10,10 +10,9 @@ from edgenoise import study
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data, Split
-from edgenoise.study.data.dataset import Dataset
-from edgenoise.study.data.download import raw_folder
-from edgenoise.study.data.loading import load_dataset
-from edgenoise.study.data.splits import split_edges
+from edgenoise.study.data.loading import load_links
+from edgenoise.study.data.named.download import raw_folder
+from edgenoise.study.tasks.links.splits import split_edges
 from support import packed, pair_set, random_edges, small_graph, small_signals
 
 PAIRS = random_edges(20, 100).T
@@ -38,7 +37,7 @@ def test_the_test_set_is_sealed_unless_resampled(resample):
 
 def loaded(objects, **keys):
     data = Data(**dict.fromkeys(objects, IN_MEMORY), **keys)
-    return load_dataset(data, {f"data.{key}": value for key, value in objects.items()})
+    return load_links(data, {f"data.{key}": value for key, value in objects.items()})
 
 
 def test_given_edges_are_held_out_even_if_listed_for_training():
@@ -97,7 +96,7 @@ def test_a_spectral_basis_past_the_limit_names_the_alternative():
 def test_a_data_set_survives_being_stored(dataset):
     file = io.BytesIO()
     dataset.save(file)
-    assert Dataset.load(io.BytesIO(file.getvalue())).digest == dataset.digest
+    assert type(dataset).load(io.BytesIO(file.getvalue())).digest == dataset.digest
 
 
 def test_a_download_is_cached_and_a_failed_one_gives_the_fix(tmp_path, monkeypatch):

@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 from edgenoise import study
 from edgenoise.study import InputError, StudyFailedError
 from edgenoise.study.results.folder import locked
 from edgenoise.study.results.output import csv_text
-from support import QUICK, RATES, random_edges
+from support import QUICK, RATES, assert_same_figures, random_edges
 
 SEARCH = QUICK | RATES | {"search.trials": 4, "search.confirm": 3}
 
@@ -20,7 +22,7 @@ def test_the_files_agree_with_each_other():
     result = study.run(SEARCH, out="out")
     summary = json.loads(Path("out/summary.json").read_text())
     trials, history = pd.read_csv("out/trials.csv"), pd.read_parquet("out/history.parquet")
-    assert (summary["format"], summary["data"]["nodes"], summary["data"]["edges"]) == (1, 800, 1764)
+    assert (summary["format"], summary["data"]["nodes"], summary["data"]["edges"]) == (2, 800, 1764)
     assert trials.phase.tolist() == ["search"] * 4 + ["confirm"] * 2
     assert trials[trials.control]["noise.rate"].tolist() == [0, 0]
     assert len(history) == 3 * (4 * 2 + 2 * 3)
@@ -123,3 +125,40 @@ def test_formulas_are_made_inert_and_ordinary_ids_left_alone():
     ordinary = ["-1", "@name", "a=b", "-1.5e-3", "007"]
     text = csv_text(pd.DataFrame({"=id": formulas + ordinary}))
     assert text.splitlines() == ["'=id", *(f"'{cell}" for cell in formulas), *ordinary]
+
+
+def test_running_a_finished_study_again_keeps_its_provenance(monkeypatch):
+    first = study.run(SEARCH, out="out").summary["provenance"]
+    monkeypatch.setattr("edgenoise.study.search.recording.version", lambda package: "99")
+    assert study.run(SEARCH, out="out").summary["provenance"] == first
+    assert "torch 99" not in study.report("out").read_text()
+    page = study.report(study.run(SEARCH, {"search.trials": 5}, out="out")).read_text()
+    assert "torch 99" in page
+    assert f"torch {first['versions']['torch']}" in page
+
+
+def test_a_key_that_an_earlier_release_lacked_counts_as_its_default():
+    first = study.train(QUICK)
+    launched, *rest = (first.path / "ledger.jsonl").read_text().splitlines(keepends=True)
+    launched = json.loads(launched)
+    del launched["identity"]["model.tfidf"], launched["identity"]["search.reduction"]
+    (first.path / "ledger.jsonl").write_text("".join([json.dumps(launched) + "\n", *rest]))
+    older = first.path.rename("results/study-000000")
+    assert study.train(QUICK).path == older
+    with pytest.raises(InputError, match=r"model\.tfidf: False there, True here"):
+        study.train(QUICK, {"model.tfidf": True}, out=older)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return study.run(SEARCH, {"search.trials": 3}, out=tmp_path_factory.mktemp("whole"))
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.floats(0, 1))
+def test_a_ledger_cut_at_any_byte_resumes_to_the_same_figures(whole, share):
+    shutil.rmtree("cut", ignore_errors=True)
+    shutil.copytree(whole.path, "cut")
+    content = Path("cut/ledger.jsonl").read_bytes()
+    Path("cut/ledger.jsonl").write_bytes(content[: round(share * len(content))])
+    assert_same_figures(study.run(SEARCH, {"search.trials": 3}, out="cut"), whole)

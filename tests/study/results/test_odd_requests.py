@@ -13,7 +13,7 @@ from edgenoise import study
 from edgenoise.study import InputError, StudyFailedError
 from edgenoise.study.cli import main
 from edgenoise.study.results.output import write_table
-from edgenoise.study.training.links.trainer import LinkTrainer
+from edgenoise.study.tasks.links.trainer import LinkTrainer
 from support import QUICK, random_edges, small_signals
 
 AXES = {"compare.model.name": ["gae", "gnae"], "compare.noise.rate": [0, 0.5]}

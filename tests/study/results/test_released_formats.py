@@ -1,5 +1,7 @@
-"""The archive holds folders that release 0.1.0 wrote from generated data, and its answers."""
+"""The archives hold folders that releases 0.1.0 and 0.2.0 wrote from generated data, and their
+answers."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +14,8 @@ from edgenoise import study
 
 @pytest.fixture(autouse=True)
 def _unpacked(_in_a_scratch_folder):
-    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), filter="data")
+    for archive in Path(__file__).parent.glob("*.tar.xz"):
+        shutil.unpack_archive(archive, filter="data")
 
 
 def test_saved_models_give_the_same_answers():
@@ -36,3 +39,21 @@ def test_a_finished_study_reports_and_extends(folder):
 def test_an_interrupted_trial_goes_on_from_its_checkpoint():
     expected = pd.read_csv("history.csv")
     np.testing.assert_allclose(study.run("interrupted").history.loss, expected.loss, rtol=1e-4)
+
+
+@pytest.mark.parametrize("is_rerun", [False, True])
+def test_models_with_an_mlp_and_every_term_predict_the_same(is_rerun):
+    for folder in ("terms", "sage", "speeds"):
+        before = json.loads(Path(folder, "summary.json").read_text())
+        after = (study.run if is_rerun else study.load)(folder).summary
+        for part in ("val", "test", "baselines", "provenance", "model"):
+            assert after[part] == before[part]
+        assert "The answer" in study.report(folder).read_text()
+    for name, value in {"top": 20, "per_node": 2, "pairs": "pairs.csv"}.items():
+        assert_close(study.predict("terms", **{name: value}), f"terms-{name}.csv")
+    assert_close(study.predict("sage", top=20), "sage-top.csv")
+    assert_close(study.reconstruct("speeds", "speeds.csv").values.head(8), "speeds-values.csv")
+
+
+def assert_close(table, name):
+    pd.testing.assert_frame_equal(table, pd.read_csv(name), check_dtype=False, atol=1e-4)

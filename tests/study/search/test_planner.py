@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
@@ -13,9 +14,9 @@ from edgenoise import study
 from edgenoise.study import InputError
 from edgenoise.study.results.ledger import Ledger
 from edgenoise.study.search.planner import Planner
-from edgenoise.study.training.interface import Outcomes
-from edgenoise.study.training.links.task import LinkTask
-from edgenoise.study.training.links.trainer import LinkTrainer
+from edgenoise.study.tasks.links.task import LinkTask
+from edgenoise.study.tasks.links.trainer import LinkTrainer
+from edgenoise.study.tasks.task import Outcomes
 from support import QUICK, RATES, assert_same_figures
 
 SEARCH = QUICK | RATES | {"search.confirm": 0, "search.refit": False, "seeds": 1}
@@ -28,7 +29,7 @@ def peak_at_a_third(monkeypatch):
 
     def evaluate(self, iteration, rates):
         misses = (np.full((1, 20), abs(rate - 1 / 3)) for rate in rates)
-        return [Outcomes(0.0, 1 - miss, miss) for miss in misses]
+        return [Outcomes(0.0, 1 - miss, miss, lambda: {"w": np.ones(1)}) for miss in misses]
 
     monkeypatch.setattr(LinkTrainer, "advance", lambda *_: None)
     monkeypatch.setattr(LinkTrainer, "evaluate", evaluate)
@@ -119,14 +120,14 @@ def test_a_models_sizes_come_from_the_worker_that_built_it(monkeypatch):
     receive, heard = Planner.receive, []
 
     def listening(self, trial, report):
-        heard.extend([report.conclusion["facts"]] if report.conclusion else [])
+        heard.extend([report.conclusion.model_sizes] if report.conclusion else [])
         return receive(self, trial, report)
 
     monkeypatch.setattr(Planner, "receive", listening)
     space = {"search.space.model.coarsening_factor": {"low": 0, "high": 0.6}, "noise.rate": 0}
     short = {"train.iterations": 1, "seeds": 1, "search.trials": 2, "search.confirm": 0}
     result = study.run(space | short, data="digits", resources={"concurrency": 1})
-    assert heard == [record.facts for record in result.folder.ledger.trials.values()]
+    assert heard == [record.end.model_sizes for record in result.folder.ledger.trials.values()]
     assert heard[0]["level_sizes"][0] == 58
 
 
@@ -134,7 +135,7 @@ def test_a_written_schedule_holds_each_rate_until_the_next():
     Path("steps.csv").write_text("Iteration;rate\n1;0,1\n4;0,5\n")
     assert study.train(
         QUICK, {"noise.schedule": "steps.csv", "seeds": 1}
-    ).history.noise_rate.tolist() == [0.1, 0.5, 0.5]
+    ).history.noise_rate.tolist() == [0.1, pytest.approx(0.3), 0.5]
     with pytest.raises(InputError, match="one rate from 0 to 1"):
         study.train(QUICK, {"noise.schedule": lambda progress: 2 * progress})
 
@@ -170,3 +171,11 @@ def test_a_full_disk_at_any_moment_loses_and_repeats_nothing(settings, monkeypat
     assert len(optuna_trials("broken")) == len(optuna_trials("whole"))
     assert study.embed("broken").equals(study.embed("whole"))
     assert not list(Path("broken").rglob("*-at-*"))
+
+
+def test_the_logged_rate_is_each_intervals_mean():
+    cyclic = {"noise.schedule": "cyclic", "noise.rate": 0.6, "noise.cycles": 4, "seeds": 1}
+    result = study.train(QUICK, cyclic | {"train.iterations": 40, "train.eval_every": 10})
+    rates = pd.read_csv(result.path / "model/schedule.csv").seed_1.to_numpy()
+    np.testing.assert_allclose(result.history.noise_rate, rates.reshape(4, 10).mean(1))
+    np.testing.assert_allclose(result.history.noise_rate, 0.3, atol=0.02)

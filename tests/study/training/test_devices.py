@@ -8,9 +8,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from edgenoise import study
-from edgenoise.study.training.interface import Hardware
-from edgenoise.study.training.tasks import task_for
-from support import QUICK, config_for, reports_of, rows_of, small_graph, small_signals
+from edgenoise.study.tasks.task import Hardware
+from support import QUICK, config_for, reports_of, rows_of, small_graph, small_signals, task_of
 
 GRAPH, SIGNALS = small_graph(), small_signals()
 RISING = {"noise.schedule": "linear", "noise.start": 0.1, "noise.rate": 0.5}
@@ -75,7 +74,7 @@ def test_a_step_stays_on_its_device_reads_nothing_back_and_keeps_its_shapes(data
     # The meta device lacks Adam's kernel for a learning rate that is a tensor.
     config = config_for(dataset, settings | {"train.lr_decay": False})
     device = torch.device("meta" if config.TASK == "links" else "cpu")
-    trainer = task_for(config, dataset, {}).trainer(config, [1, 2], Hardware(device, fused=True))
+    trainer = task_of(dataset).trainer(config, [1, 2], Hardware(device, fused=True))
     if config.TASK == "signals":
         moved_to_meta(trainer, {})
     lowest, highest = config.noise.limits

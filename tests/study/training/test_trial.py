@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 import torch
 
-from edgenoise.models.cpu_kernel import CompiledAllPairs
+from edgenoise.models.links.blend import fit_blend
+from edgenoise.models.ops.cpu_kernel import CompiledAllPairs
 from edgenoise.study.config.trial import Training
-from edgenoise.study.data.dataset import Dataset, numbered
+from edgenoise.study.data.dataset import LinkData, numbered
 from edgenoise.study.data.held_out import TEST, VAL
+from edgenoise.study.tasks.links import batches, splits
+from edgenoise.study.tasks.metrics import link_metrics
 from edgenoise.study.training import worker
 from edgenoise.study.training.groups import SeedGroups
-from edgenoise.study.training.links import lessons
-from edgenoise.study.training.links.blending import blended
-from edgenoise.study.training.metrics import link_metrics
-from edgenoise.study.training.selection import Selection
-from support import random_edges, reports_of, rows_of, small_graph, small_signals
+from edgenoise.study.training.jobs import Row
+from edgenoise.study.training.trial import Selection
+from support import random_edges, reports_of, rows_of, selected_of, small_graph, small_signals
 
 GRAPH, SIGNALS = small_graph(), small_signals()
 LINK_MODELS = ["gae", "vgae", "arge", "arvge", "gnae"]
@@ -59,12 +60,12 @@ def test_resuming_from_a_checkpoint_is_exact(dataset, settings):
 
 @pytest.mark.parametrize("model", ["gae", "arvge"])
 def test_a_long_trial_on_one_thread_trains_alike_with_the_compiled_kernel(model, monkeypatch):
-    monkeypatch.setattr(lessons, "_is_one_x86_thread", lambda _: True)
+    monkeypatch.setattr(batches, "_is_one_x86_thread", lambda _: True)
     settings, kernel = {"model.name": model, "seeds": 2}, Mock(wraps=CompiledAllPairs().gradient)
     monkeypatch.setattr(CompiledAllPairs, "gradient", kernel)
     short = reports_of(GRAPH, settings)
     assert not kernel.called
-    monkeypatch.setattr(lessons, "COMPILED_FROM_PAIRS", 1)
+    monkeypatch.setattr(batches, "COMPILED_FROM_PAIRS", 1)
     compiled = reports_of(GRAPH, settings)
     assert kernel.called
     assert rows_of(compiled) == [pytest.approx(row, rel=1e-4) for row in rows_of(short)]
@@ -79,7 +80,7 @@ def test_a_checkpoint_resumes_under_another_grouping_of_seeds(monkeypatch):
 
 
 def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
-    expected, advance = reports_of(GRAPH, {"seeds": 4})[-1].selected, SeedGroups.advance
+    expected, advance = selected_of(reports_of(GRAPH, {"seeds": 4})), SeedGroups.advance
 
     def advance_two_at_most(self, first_iteration, rates):
         if first_iteration and len(self._groups) < 2:
@@ -87,7 +88,7 @@ def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
         advance(self, first_iteration, rates)
 
     monkeypatch.setattr(SeedGroups, "advance", advance_two_at_most)
-    selected = reports_of(GRAPH, {"seeds": 4})[-1].selected
+    selected = selected_of(reports_of(GRAPH, {"seeds": 4}))
     assert selected == [pytest.approx(row, rel=1e-4) for row in expected]
 
 
@@ -98,11 +99,10 @@ def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
     + [{"model.decoder": "mlp", "model.similarity": True, "model.isolation": True}],
 )
 def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch):
-    from edgenoise.study.training.links import task as links
 
-    first, split_edges = reports_of(GRAPH, settings), links.split_edges
+    first, split_edges = reports_of(GRAPH, settings), splits.split_edges
     monkeypatch.setattr(
-        links, "split_edges", lambda *a: (s := split_edges(*a))._replace(test=s.test.flip(0))
+        splits, "split_edges", lambda *a: (s := split_edges(*a))._replace(test=s.test.flip(0))
     )
     second = reports_of(GRAPH, settings)
 
@@ -110,8 +110,8 @@ def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch
         return [{k: v for k, v in row.items() if not k.startswith("test_")} for row in rows]
 
     assert rows_of(first) != rows_of(second)
-    assert without_test(rows_of(first) + first[-1].selected) == without_test(
-        rows_of(second) + second[-1].selected
+    assert without_test(rows_of(first) + selected_of(first)) == without_test(
+        rows_of(second) + selected_of(second)
     )
     np.testing.assert_equal(arrays(first[-1].model), arrays(second[-1].model))
 
@@ -134,8 +134,8 @@ def test_other_test_samples_change_no_weight_and_no_validation_figure():
     changed = replace(SIGNALS, signals=SIGNALS.signals._replace(values=values))
     first, second = (reports_of(dataset, {})[-1] for dataset in (SIGNALS, changed))
     np.testing.assert_equal(arrays(first.model), arrays(second.model))
-    assert first.selected[0]["val_mse"] == second.selected[0]["val_mse"]
-    assert first.selected[0]["test_mse"] < second.selected[0]["test_mse"]
+    assert first.selected[0].val["mse"] == second.selected[0].val["mse"]
+    assert first.selected[0].test["mse"] < second.selected[0].test["mse"]
 
 
 @pytest.mark.parametrize("dataset", [GRAPH, SIGNALS])
@@ -149,7 +149,7 @@ def test_replaying_the_realised_rates_reproduces_the_run(dataset, settings):
 
 
 def test_the_adaptive_rate_does_not_depend_on_when_evaluations_fall():
-    from edgenoise.study.data.generated import citations
+    from edgenoise.study.data.named.generated import citations
 
     settings = ADAPTIVE | {"train.loss": "sampled", "seeds": 1}
     reports = (reports_of(citations(), settings | {"train.eval_every": n}) for n in (17, 120))
@@ -161,7 +161,7 @@ def test_the_adaptive_rate_does_not_depend_on_when_evaluations_fall():
 
 def test_arms_with_one_seed_share_their_split_and_initial_weights():
     still = {"train.lr": 1e-30, "train.iterations": 1}
-    quiet, noisy = (reports_of(GRAPH, still | {"noise.rate": r})[-1].selected[0] for r in (0, 0.5))
+    quiet, noisy = (selected_of(reports_of(GRAPH, still | {"noise.rate": r}))[0] for r in (0, 0.5))
     assert (quiet["val_auc"], quiet["test_ap"]) == (noisy["val_auc"], noisy["test_ap"])
     assert quiet["loss"] != noisy["loss"]
 
@@ -178,9 +178,9 @@ def test_each_target_gives_another_loss():
 def test_selection_and_patience_worked_by_hand(select, chosen):
     train, selection, stops = Training(metric="auc", select=select, patience=2), Selection(), []
     for iteration, auc in enumerate([0.5, 0.7, 0.7, 0.6]):
-        selection.offer({"iteration": iteration, "val_auc": auc, "test_auc": -auc}, train)
+        selection.offer(Row(1, iteration, 0, 0, {"auc": auc}, {"auc": -auc}), train)
         stops.append(selection.has_stopped(train))
-    assert (selection.row["iteration"], stops) == (chosen, [False, False, False, True])
+    assert (selection.row.iteration, stops) == (chosen, [False, False, False, True])
 
 
 def test_the_last_iteration_is_evaluated_and_training_does_not_stop_unasked():
@@ -190,11 +190,8 @@ def test_the_last_iteration_is_evaluated_and_training_does_not_stop_unasked():
 
 def test_structural_terms_fitted_on_validation_do_not_flatter_it():
     random = np.random.default_rng(0)
-    blends = (
-        blended(*random.normal(size=(2, 2, 40)), *random.normal(size=(2, 2, 40, 3)))
-        for _ in range(60)
-    )
-    assert np.mean([link_metrics(b.val)["auc"] for b in blends]) == pytest.approx(0.5, abs=0.03)
+    blends = (fit_blend(random.normal(size=(2, 40, 4))) for _ in range(60))
+    assert np.mean([link_metrics(val)["auc"] for _, val in blends]) == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_diverged_trial_says_so():
@@ -203,19 +200,16 @@ def test_a_diverged_trial_says_so():
 
 @pytest.mark.parametrize("name", LINK_MODELS)
 def test_no_model_predicts_a_random_graph(name):
-    dataset = Dataset(numbered(300), random_edges(300, 2000))
+    dataset = LinkData(numbered(300), random_edges(300, 2000))
     settings = {"model.name": name, "train.iterations": 30, "train.eval_every": 10, "seeds": 5}
     selected = reports_of(dataset, settings | {"split.resample": True, "train.loss": "sampled"})[
         -1
     ].selected
-    assert np.mean([row["test_auc"] for row in selected]) == pytest.approx(0.5, abs=0.04)
+    assert np.mean([row.test["auc"] for row in selected]) == pytest.approx(0.5, abs=0.04)
 
 
 def test_the_blend_never_turns_the_model_upside_down():
     random = np.random.default_rng(0)
-    blends = [
-        blended(*random.normal(size=(2, 2, 12)), *random.normal(size=(2, 2, 12, 3)))
-        for _ in range(12)
-    ]
-    weights = [blend.weights[0] for blend in blends]
+    blends = [fit_blend(random.normal(size=(2, 12, 4))) for _ in range(12)]
+    weights = [weights[0] for weights, _ in blends]
     assert min(weights) == 0 < max(weights)

@@ -1,0 +1,70 @@
+"""Node features as the first layer sees them: X · W, with dropout on X."""
+
+from typing import Protocol
+
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from edgenoise.models.ops.sparse import SparseBlocks, multiply
+from edgenoise.noise.draws import Draws
+
+DENSE_FROM = 0.25  # the share of non-zeros from which a dense product is the faster one
+
+
+class Features(Protocol):
+    width: int
+
+    def project(self, weight: Tensor, dropout: float, draws: Draws | None) -> Tensor:
+        """(seeds, nodes, k) from a weight of (seeds, width, k). Without draws, none is dropped."""
+
+    def dense(self) -> Tensor:
+        """(nodes, width), for an encoder that takes nothing else."""
+
+
+def is_dense(matrix: csr_array) -> bool:
+    return matrix.nnz >= DENSE_FROM * matrix.shape[0] * matrix.shape[1]
+
+
+def features_on(device: torch.device | str, matrix: csr_array, seeds: int) -> Features:
+    if is_dense(matrix):
+        return DenseFeatures(torch.as_tensor(matrix.toarray(), device=device))
+    return SparseFeatures(matrix, seeds, device)
+
+
+class DenseFeatures:
+    def __init__(self, matrix: Tensor) -> None:
+        self.width = matrix.size(1)
+        self._matrix = matrix
+
+    def project(self, weight: Tensor, dropout: float, draws: Draws | None) -> Tensor:
+        matrix = self._matrix.expand(len(weight), -1, -1)
+        if dropout and draws:
+            matrix = matrix * draws.dropout_mask(dropout, *self._matrix.shape)
+        return matrix.bmm(weight)
+
+    def dense(self) -> Tensor:
+        return self._matrix
+
+
+class SparseFeatures:
+    def __init__(self, matrix: csr_array, seeds: int, device: torch.device | str) -> None:
+        self.width, self._source = matrix.shape[1], matrix
+        self._dense: Tensor | None = None
+        like = torch.tensor(matrix.data[:0], device=device)
+        self._matrix = SparseBlocks.repeating(matrix, seeds, like)
+        self._transpose = SparseBlocks.repeating(csr_array(matrix.T), seeds, like)
+        self._by_column = torch.tensor(matrix.indices.argsort(kind="stable"), device=device)
+
+    def project(self, weight: Tensor, dropout: float, draws: Draws | None) -> Tensor:
+        matrix, transpose = self._matrix, self._transpose
+        if dropout and draws:
+            values = matrix.values * draws.dropout_mask(dropout, matrix.values.size(1))
+            matrix = matrix.with_values(values)
+            transpose = transpose.with_values(values.index_select(1, self._by_column))
+        return multiply(matrix, transpose, weight)
+
+    def dense(self) -> Tensor:
+        if self._dense is None:
+            self._dense = torch.as_tensor(self._source.toarray(), device=self._by_column.device)
+        return self._dense

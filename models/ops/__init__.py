@@ -1,0 +1,1 @@
+"""Sparse and dense products, kernels and Adam, for several seeds at once."""

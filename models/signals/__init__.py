@@ -1,0 +1,1 @@
+"""Signals on a graph: filters, coarsening, and the Graph-CAE."""

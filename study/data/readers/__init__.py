@@ -1,0 +1,1 @@
+"""Users' files and objects, read as graphs, features and signals."""

@@ -1,0 +1,190 @@
+"""The reader of each graph format. Another format is one function and one line in `READERS`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from edgenoise.study.config.trial import Data
+from edgenoise.study.data.dataset import numbered
+from edgenoise.study.data.readers.adjacency_tables import graph_from_adjacency_table
+from edgenoise.study.data.readers.arrays import as_array, as_floats, read_arrays
+from edgenoise.study.data.readers.delimited import read_json, read_text
+from edgenoise.study.data.readers.edge_lists import graph_from_edge_list, pair_columns
+from edgenoise.study.data.readers.graphs import ListedGraph
+from edgenoise.study.data.readers.sources import chosen_part, reading, suffix_of
+from edgenoise.study.data.readers.tables import Table, read_table, with_index
+from edgenoise.study.data.readers.values import as_text, times_in
+from edgenoise.study.errors import InputError
+
+FEATURE_NAMES = ("attr", "attributes", "features", "node_features", "x")
+
+
+def read_graph(path: Path, data: Data) -> ListedGraph:
+    if reader := READERS.get(suffix_of(path)):
+        with reading(path):
+            return reader(path, data)
+    return graph_from_table(read_table(path, "edges", data.part), data)
+
+
+def graph_from_table(table: Table, data: Data) -> ListedGraph:
+    matrix = None if data.source else graph_from_adjacency_table(table)
+    return matrix or graph_from_edge_list(table, data)
+
+
+def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
+    if sparse.issparse(array):
+        return ListedGraph.from_matrix(array, origin)
+    is_square = array.ndim == 2 and array.shape[0] == array.shape[1]
+    if is_square and (len(array) > 3 or np.isin(array, (0, 1)).all()):
+        return ListedGraph.from_matrix(as_floats(array, origin), origin)
+    if (columns := pair_columns(array, widths=(2, 3))) is None:
+        raise InputError(
+            f"{origin} has shape {array.shape}. Give a square adjacency matrix, or pairs of nodes."
+        )
+    named = columns.set_axis(["source", "target", "weight"][: columns.shape[1]], axis=1)
+    return graph_from_edge_list(Table.of(named, origin), data)
+
+
+def graph_from_networkx(graph: Any, origin: str, data: Data) -> ListedGraph:
+    position = {node: index for index, node in enumerate(graph)}
+    ends = np.array([(position[a], position[b]) for a, b in graph.edges()], int).reshape(-1, 2)
+
+    def attribute(name: str, default: int | None = None) -> pd.Series:
+        values = pd.Series([value for *_, value in graph.edges(data=name)])
+        if name in (data.weight, data.time) and values.isna().all():
+            raise InputError(f"{origin} has no edge attribute {name!r}. Check its name.")
+        return values if default is None else values.fillna(default)
+
+    weights = pd.to_numeric(attribute(data.weight or "weight", 1), errors="coerce").to_numpy(float)
+    times = times_in(as_text(attribute(data.time)), origin) if data.time else None
+    return ListedGraph(list(map(str, graph)), ends[:, 0], ends[:, 1], weights, times)
+
+
+def _matrix_market(path: Path, data: Data) -> ListedGraph:
+    graph = ListedGraph.from_matrix(read_arrays(path)["matrix"], path.name)
+    graph.ids = [str(node + 1) for node in range(len(graph.ids))]  # as the file counts them
+    return graph
+
+
+def _array_file(path: Path, data: Data) -> ListedGraph:
+    arrays = read_arrays(path)
+    features = next((a for name, a in arrays.items() if name.lower() in FEATURE_NAMES), None)
+    tables = {name: a for name, a in arrays.items() if a.ndim == 2}
+    others = {name: a for name, a in tables.items() if a is not features} or tables
+    square = {name: a for name, a in others.items() if a.shape[0] == a.shape[1] > 1}
+    pairs, triples = ({name: a for name, a in others.items() if n in a.shape} for n in (2, 3))
+    asked = {name: a for name, a in tables.items() if name.lower() == str(data.part).lower()}
+    array = chosen_part(asked or square or pairs or triples, "edges", data.part, path)
+    graph = graph_from_array(array, path.name, data)
+    graph.features = None if features is array else features
+    return graph
+
+
+def _graphml(path: Path, data: Data) -> ListedGraph:
+    import networkx
+
+    parsed = networkx.read_graphml(path, force_multigraph=True)
+    graph = graph_from_networkx(parsed, path.name, data)
+    is_made_up = all(re.fullmatch(r"n\d+", node) for node in graph.ids)  # as igraph does
+    return _named_by("name", parsed, graph) if is_made_up else graph
+
+
+def _gexf(path: Path, data: Data) -> ListedGraph:
+    import networkx
+
+    return graph_from_networkx(networkx.read_gexf(path), path.name, data)
+
+
+def _gml(path: Path, data: Data) -> ListedGraph:
+    import networkx
+
+    # NetworkX refuses a repeated edge unless the file declares that it may have some.
+    text = re.sub(r"\bmultigraph\s+[01]\b", "", read_text(path))
+    parsed = networkx.parse_gml(
+        re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), "id"
+    )
+    return _named_by("label", parsed, graph_from_networkx(parsed, path.name, data))
+
+
+def _node_link(path: Path, data: Data) -> ListedGraph:
+    """As NetworkX and D3 write it."""
+    import networkx
+
+    document = read_json(path)
+    parts = document if isinstance(document, dict) else {}
+    key = "links" if "links" in parts else "edges"
+    nodes, edges = parts.get("nodes"), parts.get(key)
+    has_ends = isinstance(edges, list) and all({"source", "target"} <= set(e) for e in edges)
+    if not isinstance(nodes, list) or not has_ends:
+        raise InputError(
+            f'{path.name} is not node-link JSON: a list of "nodes", and a list of "edges" or '
+            '"links" that each have a "source" and a "target". Save the edges as a CSV table.'
+        )
+    parsed = networkx.node_link_graph(parts | {"multigraph": True}, edges=key)
+    if len(parsed) > len(nodes):
+        raise InputError(
+            f"{path.name} has an edge to {list(parsed)[-1]!r}, which is no node's id. "
+            'Give each node the "id" that its edges use.'
+        )
+    graph = graph_from_networkx(parsed, path.name, data)
+    return graph if all("id" in node for node in nodes) else _named_by("name", parsed, graph)
+
+
+def _named_by(attribute: str, parsed: Any, graph: ListedGraph) -> ListedGraph:
+    labels = [label for _, label in parsed.nodes(data=attribute)]
+    if None not in labels and len(set(map(str, labels))) == len(labels):
+        graph.ids = list(map(str, labels))
+    return graph
+
+
+READERS: dict[str, Callable[[Path, Data], ListedGraph]] = {
+    ".gexf": _gexf,
+    ".gml": _gml,
+    ".graphml": _graphml,
+    ".json": _node_link,
+    ".mat": _array_file,
+    ".mtx": _matrix_market,
+    ".npy": _array_file,
+    ".npz": _array_file,
+}
+
+
+def graph_from(source: Any, key: str, data: Data) -> ListedGraph:
+    """From a path or a Python object. `key` is what messages call an object."""
+    # PyG and NetworkX are recognised by their attributes: importing PyG takes seconds.
+    if isinstance(source, Path):
+        return read_graph(source, data)
+    if isinstance(source, pd.DataFrame):
+        is_matrix = len(source) == source.shape[1] > 3 and set(source.index) == set(source.columns)
+        if is_matrix:
+            matrix = as_floats(source.loc[source.columns].fillna(0).to_numpy(), key)
+            return ListedGraph.from_matrix(matrix, key, list(map(str, source.columns)))
+        # An index of numbers without a name is only what filtering the rows left behind.
+        has_ids = any(source.index.names) or source.index.dtype.kind not in "iu"
+        has_ids |= set(map(str, source.index[:1000])) == set(map(str, source.columns))
+        return graph_from_table(Table.of(with_index(source) if has_ids else source, key), data)
+    if getattr(source, "edge_index", None) is not None:
+        x, weights = (getattr(source, name, None) for name in ("x", "edge_weight"))
+        graph = ListedGraph(numbered(source.num_nodes), *as_array(source.edge_index))
+        if graph.sources.size and max(graph.sources.max(), graph.targets.max()) >= len(graph.ids):
+            raise InputError(f"{key} has an edge to a node beyond its num_nodes. Correct that.")
+        return replace(
+            graph,
+            has_names=False,
+            features=None if x is None else as_array(x),
+            weights=None if weights is None else as_array(weights),
+        )
+    if hasattr(source, "adjacency"):
+        return graph_from_networkx(source, key, data)
+    if (array := as_array(source)).ndim == 0:
+        raise InputError(
+            f"{key} is a {type(source).__name__}, which holds no graph. Pass a path, a DataFrame, "
+            "an array of pairs, an adjacency matrix, a NetworkX graph or a PyG Data."
+        )
+    return graph_from_array(array, key, data)

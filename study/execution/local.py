@@ -1,0 +1,31 @@
+"""Runs jobs in this process, one after another."""
+
+import psutil
+
+from edgenoise.study.errors import InputError
+from edgenoise.study.search.plan import Plan
+from edgenoise.study.search.planner import Planner
+
+
+def run_here(planner: Planner) -> None:
+    from edgenoise.study.training.worker import Worker  # loads PyTorch
+
+    plan = planner.plan
+    worker = Worker(plan.tasks.__getitem__, plan.study.resources)
+    while job := planner.next_job():
+        for report in worker.reports(job):
+            if not planner.receive(job.trial, report):
+                break
+
+
+def check_fits_this_machine(plan: Plan) -> None:
+    if plan.study.resources.device == "cuda":
+        from edgenoise.study.training.worker import device_for  # loads PyTorch
+
+        device_for(plan.study.resources)
+    needed, present = plan.trial_bytes(all_seeds_together=False), psutil.virtual_memory().total
+    if needed > present:
+        raise InputError(
+            f"a trial needs about {needed / 1e9:,.1f} GB of memory, and this machine has "
+            f"{present / 1e9:,.1f} GB. Use fewer seeds, a smaller model or batch, or a cluster."
+        )

@@ -1,0 +1,1 @@
+"""All that starts or talks to Ray, with the workarounds that it needs."""

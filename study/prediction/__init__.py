@@ -1,1 +1,0 @@
-"""Using a saved model: missing links, embeddings and reconstructions. Needs no Ray."""

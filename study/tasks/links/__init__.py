@@ -1,0 +1,1 @@
+"""Link prediction: the task of every model but the Graph-CAE."""

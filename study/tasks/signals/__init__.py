@@ -1,0 +1,1 @@
+"""Reconstructing signals on a graph: the Graph-CAE's task."""

@@ -1,1 +1,0 @@
-"""The link task: what `Trial` drives for every model but the Graph-CAE."""

@@ -1,0 +1,50 @@
+"""The noise rate of every seed in every iteration."""
+
+import numpy as np
+
+from edgenoise.models.ops.matrices import Array
+from edgenoise.noise.draws import Draws
+from edgenoise.noise.rates import LOWEST_RATE, PERIOD, adapted_rate
+from edgenoise.noise.schedules import SCHEDULES, Moment, progress_through
+from edgenoise.study.config.noise import ADAPTIVE
+from edgenoise.study.config.trial import TrialConfig
+from edgenoise.study.tasks.task import Trainer
+
+
+class RateController:
+    """Drives a trainer at a trial's rates, and remembers them."""
+
+    def __init__(self, config: TrialConfig, given: Array | None) -> None:
+        self._is_given = given is not None
+        self._adapts = config.noise.schedule == ADAPTIVE and given is None
+        self.values = _scheduled(config) if given is None else given.copy()  # (iterations, seeds)
+
+    def advance(self, trainer: Trainer, start: int, stop: int) -> None:
+        while start < stop:
+            if self._adapts and start % PERIOD == 0 and start > 0:
+                self.values[start : start + PERIOD] = list(
+                    map(adapted_rate, trainer.measure_overfitting())
+                )
+            until = min(stop, (start // PERIOD + 1) * PERIOD)
+            trainer.advance(start, self.values[start:until])
+            start = until
+
+    def means(self, start: int, stop: int) -> list[float]:
+        """Each seed's mean rate in these iterations. A constant rate comes out exactly."""
+        first = self.values[start]
+        return list((first + (self.values[start:stop] - first).mean(0)).tolist())
+
+    def restore(self, saved: Array, iteration: int) -> None:
+        """The past is the checkpoint's. Given rates decide the future, which is how PBT steers."""
+        kept = iteration if self._is_given else len(saved)
+        self.values[:kept] = saved[:kept]
+
+
+def _scheduled(config: TrialConfig) -> Array:
+    iterations, settings = config.train.iterations, config.noise.schedule_settings
+    if config.noise.schedule == ADAPTIVE:
+        return np.full((iterations, len(config.seeds)), LOWEST_RATE)
+    schedule = SCHEDULES[config.noise.schedule]
+    chances = (Draws.seeded(config.seeds).fork("schedule").uniform(iterations).double() + 1) / 2
+    rows = zip(progress_through(iterations), chances.T.tolist(), strict=True)
+    return np.array([[schedule(Moment(at, c), **settings) for c in row] for at, row in rows], float)

@@ -1,1 +1,0 @@
-"""The signal task: what `Trial` drives for the Graph-CAE."""

@@ -1,0 +1,144 @@
+"""What a report says: a list of sections, each with lines of text, a table or a figure."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import optuna
+import pandas as pd
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from edgenoise.study.results.events import DataInfo
+from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder, optuna_name
+from edgenoise.study.results.rate_sweeps import rate_sweeps
+from edgenoise.study.results.saved_models import model_folder, open_model
+from edgenoise.study.results.summary import Answer, CellSummary, Comparison
+from edgenoise.study.tasks import TASKS
+from edgenoise.study.views.page.charts import (
+    MOST_LINES,
+    curves,
+    parameter_charts,
+    score_against_rate,
+)
+from edgenoise.study.views.page.section import Section
+from edgenoise.study.views.page.sweep_sections import sweep_sections
+from edgenoise.study.views.result import Result
+from edgenoise.study.views.wording import (
+    DETAILED_CELLS,
+    arms_of,
+    axes_text,
+    chosen_settings,
+    difference_text,
+    figures_table,
+    seeds_text,
+    settings_text,
+    side_by_side,
+    verdict,
+)
+
+
+def sections(results: Sequence[Result]) -> Iterator[Section]:
+    if len(results) > 1:
+        named = [(f"{r.path} {name}".strip(), r, c) for r in results for name, c in _named_cells(r)]
+        table, *charts = _side_by_side(named)
+        yield from (table._replace(is_heading=True), *charts)
+    for result in results:
+        name = result.findings.name
+        yield from _study(result, f"{result.path}: {name}" if len(results) > 1 else name)
+
+
+def _named_cells(result: Result) -> list[tuple[str, CellSummary]]:
+    return [(axes_text(cell.axes), cell) for cell in result.findings.cells]
+
+
+def _study(result: Result, title: str) -> Iterator[Section]:
+    summary, trials, cells = result.findings, result.trials, result.findings.cells
+    counts = ", ".join(f"{n:,} {status}" for status, n in trials.status.value_counts().items())
+    is_finished = result.folder.is_concluded()
+    lines = [f"Trials: {counts or 'none'}." + ("" if is_finished else " This study is unfinished.")]
+    yield Section(title, lines, is_heading=True)
+    if len(cells) > 1:
+        yield from sweep_sections(rate_sweeps(summary, result.history))
+        yield from _side_by_side([(name, result, cell) for name, cell in _named_cells(result)])
+        if rows := [_comparison(row, cells) for row in summary.comparisons]:
+            yield Section("Paired differences on the test set", table=pd.DataFrame(rows))
+    for index, cell in enumerate(cells[:DETAILED_CELLS]):
+        if cell.answer and (len(cells) == 1 or cell.trials.total() > 1):
+            yield from _answer(cell, cell.answer)
+            yield from _figures(result, index, cell.answer)
+            if is_finished:
+                yield from _illustrations(result.folder, index, cell.data)
+    if len(failed := trials[trials.status == "failed"]):
+        yield Section("Failed trials", table=failed[["trial", "error"]])
+    if len(trials):
+        deciding = {cell.answer.metric for cell in cells if cell.answer}
+        figures = trials.filter(regex="^(val|test)_").columns
+        minor = [name for name in figures if name.partition("_")[2] not in deciding]
+        yield Section("Trials", table=trials.drop(columns=[*minor, "error"]))
+    environments = dict.fromkeys(
+        ", ".join([*map(" ".join, each.versions.items()), each.platform])
+        for each in summary.provenance
+    )
+    yield Section("Provenance", [*environments, f"Devices: {', '.join(summary.devices)}"])
+
+
+def _answer(cell: CellSummary, answer: Answer) -> Iterator[Section]:
+    winner, metric = answer.winner.record, answer.metric
+    lines = [f"Winner: {settings_text(chosen_settings(winner))}"]
+    if effect := answer.noise_effect:
+        size = f"Its effect on test {metric} is {difference_text(effect)}."
+        lines.append(f"{verdict(effect, winner.goal)} {size}")
+    lines += [settings_text(sizes)] if (sizes := winner.end.model_sizes) else []
+    lines.append(f"Test means over {seeds_text(winner)}, ± a 95% interval:")
+    yield Section(f"The answer {axes_text(cell.axes)}".strip(), lines, figures_table(answer))
+    gains = [(name, difference_text(gain)) for name, gain in answer.over_baselines.items()]
+    yield Section(
+        "Against the baselines",
+        table=pd.DataFrame(gains, columns=["baseline", f"test {metric}: winner less baseline"]),
+    )
+
+
+def _figures(result: Result, index: int, answer: Answer) -> Iterator[Section]:
+    folder, history, metric = result.folder, result.history, answer.metric
+    searched = result.trials.query("cell == @index and phase == 'search'").set_index("trial")
+    if len(searched) > 1:
+        records = folder.ledger.trials
+        groups = [records[trial].config.model.name for trial in searched.index]
+        table = searched.assign(rate=history.groupby("trial").noise_rate.mean(), group=groups)
+        yield Section("Score against noise rate", figure=score_against_rate(table, metric))
+    histories = {
+        name: history[history.trial == arm.record.trial] for name, arm in arms_of(answer).items()
+    }
+    yield Section("Learning curves and realised schedules", figure=curves(histories, metric))
+    if len(answer.winner.record.params) > 1 and (path := folder.path / OPTUNA_FILE).is_file():
+        storage = JournalStorage(JournalFileBackend(str(path)))
+        study = optuna.load_study(study_name=optuna_name(index), storage=storage)
+        yield from (Section(title, figure=each) for title, each in parameter_charts(study, metric))
+
+
+def _illustrations(folder: ResultFolder, cell: int, data: DataInfo) -> Iterator[Section]:
+    saved = open_model(model_folder(folder, cell))
+    task = TASKS[saved.config.TASK](folder.dataset(data.hash, saved.config), {})
+    for title, figure in task.illustrations(saved):
+        yield Section(title, figure=figure, shows_data=True)
+
+
+def _side_by_side(named: list[tuple[str, Result, CellSummary]]) -> Iterator[Section]:
+    table = side_by_side([(name, cell) for name, _, cell in named])
+    yield Section("Side by side", ["Test means, ± a 95% interval over seeds:"], table)
+    winners = [(n, r.history, c.answer.winner.record) for n, r, c in named if c.answer]
+    histories: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
+    for name, history, winner in winners[:MOST_LINES]:
+        histories[winner.metric][name] = history[history.trial == winner.trial]
+    lines = [f"The first {MOST_LINES} rows:"] * (len(named) > MOST_LINES)
+    for metric, each in histories.items():
+        yield Section("Learning curves and realised schedules", lines, figure=curves(each, metric))
+
+
+def _comparison(row: Comparison, cells: list[CellSummary]) -> dict[str, Any]:
+    return {
+        "cell": axes_text(cells[row.cell].axes),
+        "less": axes_text(cells[row.against].axes),
+        "difference": difference_text(row.difference),
+        "p (Holm)": row.p_holm,
+    }
