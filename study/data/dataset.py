@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from edgenoise.models.ops.matrices import Array, adjacency_of
 from edgenoise.noise.pairs import pack, unpack
+from edgenoise.study.data.feature_transform import FeatureTransform
 
 
 class Signals(NamedTuple):
@@ -54,13 +55,17 @@ class Dataset(ABC):
         return sha.hexdigest()[:16]
 
     def save(self, file: BinaryIO) -> None:
-        np.savez(file, allow_pickle=False, notes=np.array(self.notes, str), **self._content())
+        np.savez(file, allow_pickle=False, **self._descriptions(), **self._content())
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as saved:
             ids, notes = saved["ids"].tobytes().decode().split("\0"), tuple(saved["notes"].tolist())
             return cls(ids, saved["edges"], notes=notes, **cls._fields_from(saved))
+
+    def _descriptions(self) -> dict[str, Array]:
+        """What is saved but is no part of the digest."""
+        return {"notes": np.array(self.notes, str)}
 
     def _content(self) -> dict[str, Array]:
         # One long id would set the width of every entry in an array of strings.
@@ -81,10 +86,17 @@ class LinkData(Dataset):
     features: csr_array | None = None  # (nodes, features) float32
     times: Array | None = None  # (edges,) if the latest edges are the ones held out
     roles: Array | None = None  # (edges,) if the user says which are held out
+    feature_transform: FeatureTransform | None = None  # how a table became `features`
 
     def counts(self) -> dict[str, int]:
         width = 0 if self.features is None else self.features.shape[1]
         return super().counts() | {"features": width}
+
+    def _descriptions(self) -> dict[str, Array]:
+        text = self.feature_transform.model_dump_json() if self.feature_transform else ""
+        return super()._descriptions() | {
+            "feature_transform": np.frombuffer(text.encode(), np.uint8)
+        }
 
     def _arrays(self) -> dict[str, Array | None]:
         arrays = {"times": self.times, "roles": self.roles}
@@ -98,6 +110,8 @@ class LinkData(Dataset):
     @staticmethod
     def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]:
         fields: dict[str, Any] = {name: saved.get(name) for name in ("times", "roles")}
+        if text := bytes(saved.get("feature_transform", b"")):
+            fields["feature_transform"] = FeatureTransform.model_validate_json(text)
         if "feature_values" in saved:
             parts = (saved[f"feature_{part}"] for part in ("values", "columns", "offsets"))
             fields["features"] = csr_array(tuple(parts), shape=tuple(saved["feature_shape"]))

@@ -9,14 +9,10 @@ from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import LinkData, SignalData
 from edgenoise.study.data.held_out import with_held_out
 from edgenoise.study.data.named import IMAGE_SETS, LINK_SETS
-from edgenoise.study.data.readers.feature_tables import features_from
-from edgenoise.study.data.readers.graph_formats import (
-    graph_from,
-)
+from edgenoise.study.data.readers.features import ListedFeatures, features_from, with_features
+from edgenoise.study.data.readers.graph_formats import graph_from
 from edgenoise.study.data.readers.graphs import ListedGraph
-from edgenoise.study.data.readers.node_features import ListedFeatures, with_features
-from edgenoise.study.data.readers.node_signals import with_signals
-from edgenoise.study.data.readers.signal_tables import read_signals
+from edgenoise.study.data.readers.signals import read_signals, with_signals
 from edgenoise.study.errors import InputError
 
 

@@ -8,12 +8,12 @@ from edgenoise.study.data.readers.edge_headers import named_ends
 from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.tables import Table
 from edgenoise.study.data.readers.values import (
-    TRUTH,
+    as_text,
     counts_rows,
-    flattened,
-    is_missing,
     is_number,
+    numbers_and_gaps,
     numbers_in,
+    with_truth_as_numbers,
 )
 from edgenoise.study.errors import InputError
 
@@ -22,29 +22,30 @@ SMALLEST_MATRIX = 6  # with fewer columns, only names or zeros and ones tell it 
 
 def graph_from_adjacency_table(table: Table) -> ListedGraph | None:
     """A square block of numbers, with or without names above it and beside it."""
-    height, width = table.cells.shape
-    if width < 3 or abs(height - width) > 1 or named_ends(table.cells.iloc[0, :4].tolist()):
+    height, width, origin = len(table.body) + 1, table.cells.shape[1], table.origin
+    if width < 3 or abs(height - width) > 1 or named_ends(table.top[:4]):
         return None
-    flat, origin = flattened(table.cells).replace(TRUTH), table.origin
-    is_infinite = flat.isin(["inf", "Inf"]).to_numpy(bool)  # refused below, as an entry
-    is_value = (is_number(flat) | is_missing(flat) | is_infinite).reshape(height, width)
-    if not is_value[1:, 1:].all():
+    cells, beside = with_truth_as_numbers(table.cells), as_text(table.cells[0])
+    above, body = pd.Series(table.top, dtype=str), slice(0 if table.names else 1, None)
+    is_infinite = cells.isin(["inf", "Inf"]).to_numpy(bool)  # refused below, as an entry
+    is_value = np.logical_or(*numbers_and_gaps(cells)) | is_infinite
+    if not is_value[body, 1:].all():
         return None
-    cells = pd.DataFrame(flat.to_numpy(object).reshape(height, width), table.cells.index)
-    above, beside = table.cells.iloc[0].astype(str), table.cells[0]
     may_be_named = height == width and not is_number(above).all()
-    if may_be_named and (order := _row_of_each_column(above, beside.iloc[1:])) is not None:
-        return _matrix(cells.iloc[order, 1:], beside.iloc[order].tolist(), origin)
-    if width < SMALLEST_MATRIX and not (height == width and flat.isin(["0", "1"]).all()):
+    if may_be_named and (order := _row_of_each_column(above, beside.iloc[body])) is not None:
+        return _matrix(
+            cells.iloc[body].iloc[order, 1:], beside.iloc[body].iloc[order].tolist(), origin
+        )
+    if width < SMALLEST_MATRIX and not (height == width and cells.isin(["0", "1"]).all(axis=None)):
         return None
-    if height > width and is_value[1:].all():
+    if height > width and is_value[body].all():
         is_numbered = counts_rows(above) and above.iloc[0] == "0"
-        return _matrix(cells.iloc[1:], None if is_numbered else above.tolist(), origin)
-    if height < width and is_value[:, 1:].all() and beside.is_unique:
+        return _matrix(cells.iloc[body], None if is_numbered else above.tolist(), origin)
+    if len(cells) == height < width and is_value[:, 1:].all() and beside.is_unique:
         return _matrix(cells.iloc[:, 1:], beside.tolist(), origin)
     if height != width:
         return None
-    if not is_value[0].all():
+    if table.names or not is_value[0].all():
         raise InputError(f"{origin} is square, but its rows and columns name different nodes.")
     return _matrix(cells, None, origin)
 
@@ -55,7 +56,7 @@ def _row_of_each_column(above: pd.Series, beside: pd.Series) -> Array | None:
     names = above.iloc[:-1] if above.iloc[-1] == "" and above.iloc[0] != "" else above.iloc[1:]
     for spelled in (names, names.str.replace(r"^[XV](\d+)$", r"\1", regex=True)):
         if spelled.is_unique and set(spelled) == set(beside):
-            return np.asarray(1 + pd.Index(beside).get_indexer(pd.Index(spelled)))
+            return np.asarray(pd.Index(beside).get_indexer(pd.Index(spelled)))
     return None
 
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from edgenoise.study.data.readers.delimited import read_text
-from edgenoise.study.data.readers.sources import reading, suffix_of
+from edgenoise.study.data.readers.sources import read_text, reading, suffix_of
 from edgenoise.study.errors import InputError
 
 ARRAY_SUFFIXES = (".mat", ".mtx", ".npy", ".npz")

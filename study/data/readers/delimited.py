@@ -5,12 +5,9 @@ depends on what the table holds, so that is left to the caller.
 """
 
 import csv
-import gzip
 import io
 import itertools
-import json
 import re
-import zlib
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -18,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from edgenoise.study.data.readers.sources import read_text
 from edgenoise.study.errors import InputError
 
 SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 1_000_000
@@ -34,29 +32,6 @@ _FILLED_LINE = re.compile(r'^.*[^\s,;|"].*$', re.MULTILINE)
 _SPACED_WITH_DECIMAL_COMMA = re.compile(
     r"\s*[^\s,;|]+\s+[^\s,;|]+(\s+-?\d+(,\d+)?([eE][-+]?\d+)?)+\s*"
 )
-
-
-def read_text(path: Path) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            text: str = file.read()
-    except UnicodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
-    if "\0" in text:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.")
-    return text
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
-        ) from None
 
 
 def read_delimited(path: Path) -> tuple[pd.DataFrame, list[str]]:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.study.data.dataset import numbered
-from edgenoise.study.data.readers.values import TOP_ROWS, has_any_name, is_number
+from edgenoise.study.data.readers.tables import TOP_ROWS, has_any_name
+from edgenoise.study.data.readers.values import is_number
 from edgenoise.study.errors import InputError
 
 _THING = r"(?:node|vertex|user|id|name|protein|gene|paper|item|entity|person|author|page)*"

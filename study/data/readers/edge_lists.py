@@ -1,12 +1,15 @@
 """A table with one edge in each row."""
 
 import re
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
+from edgenoise.study.data.readers.arrays import as_array
 from edgenoise.study.data.readers.edge_headers import (
     header_above_nodes,
     header_position,
@@ -14,24 +17,23 @@ from edgenoise.study.data.readers.edge_headers import (
     without_size_line,
 )
 from edgenoise.study.data.readers.graphs import ListedGraph
-from edgenoise.study.data.readers.tables import Table
+from edgenoise.study.data.readers.tables import Table, has_any_name, is_saved_index, read_table
 from edgenoise.study.data.readers.values import (
-    TRUTH,
-    below_header,
-    check_row_lengths,
-    column_named,
+    as_text,
     counts_rows,
-    has_any_name,
+    is_empty,
     is_missing,
     is_number,
-    is_saved_index,
+    is_text,
     numbers_in,
     times_in,
     whole_ids,
+    with_truth_as_numbers,
 )
 from edgenoise.study.errors import InputError
 
 _WEIGHT_NAME = re.compile(r"(edge)?\W?weights?|w|strength", re.IGNORECASE)
+_ZERO = r"(?i)[-+]?0*[.,]?0+(e[-+]?\d+)?|0\.|false"
 _FLAG = r"(?i)[01](\.0*)?|true|false"
 
 
@@ -42,19 +44,67 @@ def pair_columns(array: Array, widths: tuple[int, ...]) -> pd.DataFrame | None:
     return pd.DataFrame(array if array.shape[1] in widths else array.T).infer_objects()
 
 
-def edge_rows(
-    table: Table, data: Data, nodes: pd.Index | None = None
-) -> tuple[pd.DataFrame, list[str] | None]:
-    """The rows below any header, and its names. `nodes` are the graph's, if it is known."""
+def graph_from_edge_list(table: Table, data: Data) -> ListedGraph:
+    table = _edge_rows(table, data)
+    rows, origin, used = table.cells, table.origin, list(_ends(table, data))
+    _check_last_row(rows[used], origin)
+    graph = ListedGraph.from_ids(*(rows[end] for end in used))
+    if data.time:
+        used.append(table.column(data.time, "data.time"))
+        graph.times = times_in(rows[used[-1]], origin)
+    if (weight := _weight_column(table, used, data)) is not None:
+        used.append(weight)
+        if data.has_signals or not is_text(rows[weight]):
+            graph.weights = numbers_in(with_truth_as_numbers(rows[[weight]]), origin)[:, 0]
+        else:  # only whether it is 0 matters, so no way of writing a number is an error
+            is_zero = rows[weight].str.fullmatch(_ZERO).to_numpy(bool)
+            graph.weights = np.where(is_zero, 0, np.where(rows[weight] == "1", 1, 2))
+    others = [
+        c for c in range(rows.shape[1]) if c not in used and (not table.names or table.names[c])
+    ]
+    if others:
+        graph.notes.append(f"not used: {', '.join(map(table.label, others))}")
+    return graph
+
+
+def read_pairs(source: Any, nodes: pd.Index, data: Data) -> Array:
+    """(2, pairs) positions in `nodes`, in the order given. `data` is how the graph was read."""
+    if isinstance(source, Path):
+        table = read_table(source, "pairs")
+    elif isinstance(source, pd.DataFrame):
+        table = Table.of(source, "pairs")
+    elif (columns := pair_columns(array := as_array(source), widths=(2,))) is not None:
+        table = Table.of(columns, "pairs")
+    else:
+        raise InputError(f"pairs has shape {array.shape}. Give two nodes for each pair.")
+    # The graph's file may have had a header, or other columns, that this one lacks.
+    is_named = has_any_name([*table.comment, *table.top], [data.source or "0"])
+    unnamed = {} if is_named else {"source": None, "target": None}
+    data = data.model_copy(update=unnamed | {"header": None})
+    table = _edge_rows(table, data, nodes)
+    ends = (as_text(table.cells[end]) for end in _ends(table, data))
+    return np.stack([_positions(ids, nodes, table.origin) for ids in ends])
+
+
+def _positions(ids: pd.Series, nodes: pd.Index, origin: str) -> Array:
+    positions = nodes.get_indexer(pd.Index(ids))
+    for spelling in (ids.str.removeprefix("'"), whole_ids(ids)):  # `'=x` as we write it; `7.0`
+        positions = np.where(positions < 0, nodes.get_indexer(pd.Index(spelling)), positions)
+    for line in ids.index[positions < 0][:1]:
+        raise InputError(f"{origin}, line {line}: the graph has no node {ids[line]!r}.")
+    return positions
+
+
+def _edge_rows(table: Table, data: Data, nodes: pd.Index | None = None) -> Table:
+    """With its header, if any, taken from its rows. `nodes` are the graph's, if it is known."""
     wanted = [name for name in (data.source, data.target, data.weight, data.time) if name]
     if data.header is not False and _comment_is_header(table, wanted):
-        table = table.headed_by_comment()
+        table = table.named(table.comment)
     cells, origin = table.cells, table.origin
     if cells.shape[1] < 2:
         raise InputError(f"{origin} has one column. An edge list has a node at each end of a row.")
-    header: int | None = 0
-    if table.has_header:
-        cells = cells[(cells != "").any(axis=1)]
+    if table.names:
+        table = table._replace(cells=cells[~np.all([is_empty(cells[c]) for c in cells], 0)])
     else:
         cells = _without_marked_lines(cells)
         if nodes is None:
@@ -62,57 +112,26 @@ def edge_rows(
             header = header_position(cells, origin, data.header, wanted)
         else:
             header = header_above_nodes(cells, origin, nodes, wanted)
-    names = None if header is None else cells.iloc[header].tolist()
-    rows = cells if header is None else below_header(cells.iloc[header:])
-    if rows.empty:
+        table = Table(cells, origin) if header is None else Table(cells, origin).headed(header)
+    if table.cells.empty:
         raise InputError(f"{origin} has a header but no edges. Check that it is the right file.")
-    check_row_lengths(rows, names, origin)
-    if names and not names[-1] and names[0] and counts_rows(rows[0]) and not data.source:
+    table.check_row_lengths()
+    names = table.names
+    if names and not names[-1] and names[0] and counts_rows(table.cells[0]) and not data.source:
         raise _which_ends(origin, "the first column may be row numbers or nodes")
-    return rows, names
+    return table
 
 
-def edge_ends(
-    rows: pd.DataFrame, names: list[str] | None, origin: str, data: Data
-) -> tuple[int, int]:
+def _ends(table: Table, data: Data) -> tuple[int, int]:
     """The columns of the source and the target, both filled in every row."""
+    rows, names, origin = table.cells, table.names, table.origin
     if data.source and data.target:
-        ends = tuple(_column(rows, names, key, origin, data) for key in ("source", "target"))
+        ends = table.column(data.source, "data.source"), table.column(data.target, "data.target")
     else:
         ends = (names and named_ends(names)) or _first_two(rows, names, origin)
-    first, second = ends
-    for line in rows.index[(rows[first] == "") | (rows[second] == "")][:1]:
+    for line in rows.index[is_empty(rows[ends[0]]) | is_empty(rows[ends[1]])][:1]:
         raise InputError(f"{origin}, line {line}: an edge needs two nodes. Fill in or remove it.")
-    return first, second
-
-
-def graph_from_edge_list(table: Table, data: Data) -> ListedGraph:
-    (rows, names), origin = edge_rows(table, data), table.origin
-    used = list(edge_ends(rows, names, origin, data))
-    _check_last_row(rows[used], origin)
-    ids = whole_ids(pd.concat([rows[end] for end in used], ignore_index=True))
-    graph = ListedGraph.from_ids(ids.iloc[: len(rows)], ids.iloc[len(rows) :])
-    if data.time:
-        used.append(_column(rows, names, "time", origin, data))
-        graph.times = times_in(rows[used[-1]], origin)
-    if (weight := _weight_column(rows, names, used, origin, data)) is not None:
-        used.append(weight)
-        if data.has_signals:
-            weights = rows[weight].replace(TRUTH)
-            graph.weights = numbers_in(weights.to_frame(), origin)[:, 0]
-        else:  # only whether it is 0 matters, so no way of writing a number is an error
-            is_zero = (
-                rows[weight]
-                .str.fullmatch(r"(?i)[-+]?0*[.,]?0+(e[-+]?\d+)?|0\.|false")
-                .to_numpy(bool)
-            )
-            graph.weights = np.where(is_zero, 0, np.where(rows[weight] == "1", 1, 2))
-    others = [column for column in range(rows.shape[1]) if column not in used]
-    if labels := [
-        names[c] if names else f"column {c + 1}" for c in others if not names or names[c]
-    ]:
-        graph.notes.append(f"not used: {', '.join(labels)}")
-    return graph
+    return ends
 
 
 def _comment_is_header(table: Table, wanted: list[str]) -> bool:
@@ -123,8 +142,7 @@ def _comment_is_header(table: Table, wanted: list[str]) -> bool:
 
     # Prose has as many words as a table has columns now and then, and `from` and `to` among them.
     is_prose = {"from", "to"} <= set(table.comment) and named_ends(table.comment) != (0, 1)
-    first = table.cells.iloc[0].tolist()
-    return names_columns(list(table.comment)) and not names_columns(first) and not is_prose
+    return names_columns(list(table.comment)) and not names_columns(table.top) and not is_prose
 
 
 def _check_last_row(ends: pd.DataFrame, origin: str) -> None:
@@ -139,28 +157,19 @@ def _check_last_row(ends: pd.DataFrame, origin: str) -> None:
         )
 
 
-def _column(rows: pd.DataFrame, names: list[str] | None, key: str, origin: str, data: Data) -> int:
-    column = column_named(getattr(data, key), names, f"data.{key}", origin)
-    if column >= rows.shape[1]:
-        raise InputError(f"data.{key}={column + 1}, but {origin} has {rows.shape[1]} columns.")
-    return column
-
-
-def _weight_column(
-    rows: pd.DataFrame, names: list[str] | None, used: list[int], origin: str, data: Data
-) -> int | None:
+def _weight_column(table: Table, used: list[int], data: Data) -> int | None:
     if data.weight:
-        return _column(rows, names, "weight", origin, data)
-    others = [column for column in range(rows.shape[1]) if column not in used]
-    if not names:
+        return table.column(data.weight, "data.weight")
+    others = [column for column in range(table.cells.shape[1]) if column not in used]
+    if not table.names:
         return others[0] if data.has_signals and len(others) == 1 else None
-    return next((c for c in others if _holds_weights(rows[c], names[c])), None)
+    return next((c for c in others if _holds_weights(table.cells[c], table.names[c])), None)
 
 
 def _holds_weights(column: pd.Series, name: str) -> bool:
     """A label says whether a pair is an edge only if it is yes or no. Else it is a kind of edge."""
     if name.lower() == "label":
-        return bool(column.str.fullmatch(_FLAG).all())
+        return bool(as_text(column.drop_duplicates()).str.fullmatch(_FLAG).all())
     # A stray word among the weights is a mistake to point out, not a reason to drop them all.
     is_named = bool(_WEIGHT_NAME.fullmatch(name))
     return is_named and (is_number(column) | is_missing(column)).mean() > 0.8
@@ -170,7 +179,7 @@ def _first_two(rows: pd.DataFrame, names: list[str] | None, origin: str) -> tupl
     columns = [c for c in range(rows.shape[1]) if not (names and is_saved_index(names[c]))]
     if len(columns) < 2:
         raise InputError(f"{origin}: the header names one column. Name both ends of the edge.")
-    if rows[columns[0]].head(10).str.fullmatch(r"[(\[][^)\]]*").all():
+    if as_text(rows[columns[0]].head(10)).str.fullmatch(r"[(\[][^)\]]*").all():
         raise InputError(f"{origin} has brackets around its edges. Remove them.")
     if len(columns) > 2 and (doubt := _doubt_about_ends(rows[columns])):
         raise _which_ends(origin, doubt)
@@ -184,7 +193,11 @@ def _doubt_about_ends(rows: pd.DataFrame) -> str | None:
         return "the first column may be row numbers or nodes"
     if len(rows) <= 3 and rows.shape[1] > 8:
         return "its edges may run across, and each needs a row of its own"
-    if rows.shape[1] > 3 and len(rows) > 3 and second.isin(["0", "1", "0.0", "1.0"]).mean() > 0.8:
+    if (
+        rows.shape[1] > 3
+        and len(rows) > 3
+        and second.isin([0, 1, "0", "1", "0.0", "1.0"]).mean() > 0.8
+    ):
         return "it may be an adjacency matrix, but that would be square"
     if len(rows) < 10 or _shared(first, second):
         return None
@@ -195,7 +208,7 @@ def _doubt_about_ends(rows: pd.DataFrame) -> str | None:
 
 def _shared(one: pd.Series, other: pd.Series) -> float:
     """The share of their distinct values that both have, in the first rows."""
-    ones, others = (set(column.head(100_000).unique()) for column in (one, other))
+    ones, others = (set(as_text(column.head(100_000)).unique()) for column in (one, other))
     return len(ones & others) / len(ones | others)
 
 

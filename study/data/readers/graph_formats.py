@@ -1,6 +1,5 @@
-"""The reader of each graph format. Another format is one function and one line in `READERS`."""
+"""A graph from any source. Another file format is one function and one line in `READERS`."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +11,17 @@ from scipy import sparse
 
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import numbered
+from edgenoise.study.data.readers import networkx_formats
 from edgenoise.study.data.readers.adjacency_tables import graph_from_adjacency_table
 from edgenoise.study.data.readers.arrays import as_array, as_floats, read_arrays
-from edgenoise.study.data.readers.delimited import read_json, read_text
 from edgenoise.study.data.readers.edge_lists import graph_from_edge_list, pair_columns
 from edgenoise.study.data.readers.graphs import ListedGraph
-from edgenoise.study.data.readers.sources import chosen_part, reading, suffix_of
+from edgenoise.study.data.readers.sources import (
+    chosen_part,
+    reading,
+    suffix_of,
+)
 from edgenoise.study.data.readers.tables import Table, read_table, with_index
-from edgenoise.study.data.readers.values import as_text, times_in
 from edgenoise.study.errors import InputError
 
 FEATURE_NAMES = ("attr", "attributes", "features", "node_features", "x")
@@ -51,21 +53,6 @@ def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
     return graph_from_edge_list(Table.of(named, origin), data)
 
 
-def graph_from_networkx(graph: Any, origin: str, data: Data) -> ListedGraph:
-    position = {node: index for index, node in enumerate(graph)}
-    ends = np.array([(position[a], position[b]) for a, b in graph.edges()], int).reshape(-1, 2)
-
-    def attribute(name: str, default: int | None = None) -> pd.Series:
-        values = pd.Series([value for *_, value in graph.edges(data=name)])
-        if name in (data.weight, data.time) and values.isna().all():
-            raise InputError(f"{origin} has no edge attribute {name!r}. Check its name.")
-        return values if default is None else values.fillna(default)
-
-    weights = pd.to_numeric(attribute(data.weight or "weight", 1), errors="coerce").to_numpy(float)
-    times = times_in(as_text(attribute(data.time)), origin) if data.time else None
-    return ListedGraph(list(map(str, graph)), ends[:, 0], ends[:, 1], weights, times)
-
-
 def _matrix_market(path: Path, data: Data) -> ListedGraph:
     graph = ListedGraph.from_matrix(read_arrays(path)["matrix"], path.name)
     graph.ids = [str(node + 1) for node in range(len(graph.ids))]  # as the file counts them
@@ -86,68 +73,11 @@ def _array_file(path: Path, data: Data) -> ListedGraph:
     return graph
 
 
-def _graphml(path: Path, data: Data) -> ListedGraph:
-    import networkx
-
-    parsed = networkx.read_graphml(path, force_multigraph=True)
-    graph = graph_from_networkx(parsed, path.name, data)
-    is_made_up = all(re.fullmatch(r"n\d+", node) for node in graph.ids)  # as igraph does
-    return _named_by("name", parsed, graph) if is_made_up else graph
-
-
-def _gexf(path: Path, data: Data) -> ListedGraph:
-    import networkx
-
-    return graph_from_networkx(networkx.read_gexf(path), path.name, data)
-
-
-def _gml(path: Path, data: Data) -> ListedGraph:
-    import networkx
-
-    # NetworkX refuses a repeated edge unless the file declares that it may have some.
-    text = re.sub(r"\bmultigraph\s+[01]\b", "", read_text(path))
-    parsed = networkx.parse_gml(
-        re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), "id"
-    )
-    return _named_by("label", parsed, graph_from_networkx(parsed, path.name, data))
-
-
-def _node_link(path: Path, data: Data) -> ListedGraph:
-    """As NetworkX and D3 write it."""
-    import networkx
-
-    document = read_json(path)
-    parts = document if isinstance(document, dict) else {}
-    key = "links" if "links" in parts else "edges"
-    nodes, edges = parts.get("nodes"), parts.get(key)
-    has_ends = isinstance(edges, list) and all({"source", "target"} <= set(e) for e in edges)
-    if not isinstance(nodes, list) or not has_ends:
-        raise InputError(
-            f'{path.name} is not node-link JSON: a list of "nodes", and a list of "edges" or '
-            '"links" that each have a "source" and a "target". Save the edges as a CSV table.'
-        )
-    parsed = networkx.node_link_graph(parts | {"multigraph": True}, edges=key)
-    if len(parsed) > len(nodes):
-        raise InputError(
-            f"{path.name} has an edge to {list(parsed)[-1]!r}, which is no node's id. "
-            'Give each node the "id" that its edges use.'
-        )
-    graph = graph_from_networkx(parsed, path.name, data)
-    return graph if all("id" in node for node in nodes) else _named_by("name", parsed, graph)
-
-
-def _named_by(attribute: str, parsed: Any, graph: ListedGraph) -> ListedGraph:
-    labels = [label for _, label in parsed.nodes(data=attribute)]
-    if None not in labels and len(set(map(str, labels))) == len(labels):
-        graph.ids = list(map(str, labels))
-    return graph
-
-
 READERS: dict[str, Callable[[Path, Data], ListedGraph]] = {
-    ".gexf": _gexf,
-    ".gml": _gml,
-    ".graphml": _graphml,
-    ".json": _node_link,
+    ".gexf": networkx_formats.read_gexf,
+    ".gml": networkx_formats.read_gml,
+    ".graphml": networkx_formats.read_graphml,
+    ".json": networkx_formats.read_node_link,
     ".mat": _array_file,
     ".mtx": _matrix_market,
     ".npy": _array_file,
@@ -181,7 +111,7 @@ def graph_from(source: Any, key: str, data: Data) -> ListedGraph:
             weights=None if weights is None else as_array(weights),
         )
     if hasattr(source, "adjacency"):
-        return graph_from_networkx(source, key, data)
+        return networkx_formats.graph_from_networkx(source, key, data)
     if (array := as_array(source)).ndim == 0:
         raise InputError(
             f"{key} is a {type(source).__name__}, which holds no graph. Pass a path, a DataFrame, "

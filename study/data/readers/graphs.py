@@ -11,6 +11,7 @@ from scipy import sparse
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.data.dataset import counted_notes, numbered, simple_edges
+from edgenoise.study.data.readers.values import as_text, whole_ids
 from edgenoise.study.errors import InputError
 
 
@@ -42,13 +43,18 @@ class ListedGraph:
     @classmethod
     def from_ids(cls, sources: pd.Series, targets: pd.Series) -> Self:
         """Nodes are sorted, by value if all are whole numbers, so the rows' order is immaterial."""
-        codes, names = pd.factorize(pd.concat([sources, targets]), sort=True)
+        if sources.dtype != targets.dtype or sources.dtype.kind not in "iu":
+            sources, targets = as_text(sources), as_text(targets)
+        codes, distinct = pd.factorize(pd.concat([sources, targets]))
+        spelled = whole_ids(as_text(pd.Series(distinct)), np.bincount(codes))
+        places, names = pd.factorize(spelled, sort=True)
         is_whole = np.asarray(names.str.fullmatch(r"-?[0-9]{1,18}"), bool)
         notes = [] if is_whole.all() else _doubtful_ids(names.tolist(), is_whole)
         if is_whole.all():
             order = names.astype("int64[pyarrow]").to_numpy(np.int64).argsort(kind="stable")
-            codes, names = order.argsort()[codes], names[order]
-        return cls(names.tolist(), codes[: len(sources)], codes[len(sources) :], notes=notes)
+            places, names = order.argsort()[places], names[order]
+        first, second = np.split(places[codes], 2)
+        return cls(names.tolist(), first, second, notes=notes)
 
     @classmethod
     def from_matrix(cls, matrix: Any, origin: str, ids: Sequence[str] | None = None) -> Self:

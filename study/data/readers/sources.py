@@ -1,9 +1,12 @@
-"""What all readers of users' files share."""
+"""Opening a user's file: its format, its text, and the part of it that is wanted."""
 
+import gzip
+import json
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from edgenoise.study.errors import InputError
 
@@ -27,6 +30,29 @@ def suffix_of(path: Path) -> str:
     if suffix in UNREAD:
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as a CSV table.")
     return suffix
+
+
+def read_text(path: Path) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text: str = file.read()
+    except UnicodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
+    if "\0" in text:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.")
+    return text
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
+        ) from None
 
 
 @contextmanager

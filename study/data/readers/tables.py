@@ -1,34 +1,106 @@
-"""Any file or DataFrame that holds a table, as text cells."""
+"""Any file or DataFrame that holds a table, and the title and header above its rows."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from edgenoise.study.config.keys import unknown_name
 from edgenoise.study.data.readers.delimited import read_delimited, tidy
 from edgenoise.study.data.readers.sources import chosen_part, reading, suffix_of
-from edgenoise.study.data.readers.values import as_cells, below_title
+from edgenoise.study.data.readers.values import as_text, is_empty, is_number
 from edgenoise.study.errors import InputError
 
+TOP_ROWS = 30  # titles and headers are looked for this far down
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".cyjs")
 
 
 class Table(NamedTuple):
-    cells: pd.DataFrame  # text, indexed by line, without a title; a header is its first row
+    cells: pd.DataFrame  # indexed by line, without a title; text, unless the source has types
     origin: str  # what messages call it
-    has_header: bool | None = None  # known only for typed sources
+    names: list[str] | None = None  # None while the first row of cells may be a header
     comment: Sequence[str] = ()  # the comment above the table, if it has a cell for each column
 
     @classmethod
     def of(cls, frame: pd.DataFrame, origin: str) -> "Table":
-        return cls(as_cells(frame), origin, has_header=True)
+        """Numbers, booleans and times keep their types. All else becomes text."""
+        if not frame.shape[1]:
+            raise InputError(f"{origin} has no columns. Check that it is the right table.")
+        cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
+        for column, dtype in enumerate(cells.dtypes):
+            if not isinstance(dtype, np.dtype) or dtype.kind not in "biufM":
+                cells[column] = _with_plain_type(cells[column])
+        return cls(cells, origin).named([str(name).strip() for name in frame.columns])
 
-    def headed_by_comment(self) -> "Table":
-        """NumPy, for one, writes a header as a comment. Only the caller can tell it from others."""
-        header = pd.DataFrame([self.comment], [self.cells.index[0] - 1], dtype=str)
-        return Table(pd.concat([header, self.cells]), self.origin, has_header=True)
+    @property
+    def top(self) -> list[str]:
+        """The header, or the row that may be one."""
+        return self.names or self.cells.iloc[0].tolist()
+
+    @property
+    def body(self) -> pd.DataFrame:
+        """The rows below `top`."""
+        return self.cells if self.names else self.cells.iloc[1:]
+
+    def headed(self, position: int = 0) -> "Table":
+        """With this row as its header, unless it has one."""
+        if self.names:
+            return self
+        below = self._replace(cells=self.cells.iloc[position + 1 :])
+        return below.named(self.cells.iloc[position].tolist())
+
+    def named(self, names: Sequence[str]) -> "Table":
+        """With this header, and without the repeats of it that joining several files leaves."""
+        rows = self.cells
+        # A header of numbers cannot be told from a row that happens to equal it.
+        if not is_number(pd.Series(names, dtype=str)).all():
+            alike = rows[rows.iloc[:, -1] == names[-1]]
+            repeats = alike.index[(alike.to_numpy(object) == np.array(names, object)).all(1)]
+            rows = rows.drop(repeats) if len(repeats) else rows
+        return Table(rows, self.origin, list(names))
+
+    def column(self, name: str, key: str) -> int:
+        """By its header in any case, or by its position, counted from 1."""
+        lowered, width = [each.lower() for each in self.names or ()], self.cells.shape[1]
+        if name.lower() in lowered:
+            return lowered.index(name.lower())
+        if name.isdecimal() and int(name) > width:
+            raise InputError(f"{key}={name}, but {self.origin} has {width} columns.")
+        if name.isdecimal() and int(name) > 0:
+            return int(name) - 1
+        if self.names:
+            raise unknown_name("column", name, self.names, f" of {self.origin} in {key}")
+        raise InputError(f"{key}={name}, but {self.origin} has no header. Give its number.")
+
+    def label(self, column: int) -> str:
+        """What messages call a column."""
+        return (self.names and self.names[column]) or f"column {column + 1}"
+
+    def check_row_lengths(self) -> None:
+        """A separator inside a cell shifts the row's cells, and shows as one cell too many."""
+        for column in range(2, self.cells.shape[1]):
+            if not (self.names and self.names[column]):
+                lines = self.cells.index[~is_empty(self.cells[column])]
+                if 0 < len(lines) < len(self.cells) / 2:
+                    raise InputError(
+                        f"{self.origin}, line {lines[0]}: more cells than in the other rows. "
+                        "Put quotes around cells that hold the separator."
+                    )
+
+
+def _with_plain_type(column: pd.Series) -> pd.Series:
+    """pandas' nullable, Arrow and object columns, as NumPy's types or as text."""
+    if pd.api.types.infer_dtype(column) == "boolean":
+        return column.astype("boolean").astype(float if column.hasnans else bool)
+    if column.dtype.kind == "f" or (column.dtype.kind in "iu" and not column.hasnans):
+        return pd.Series(column.to_numpy(), column.index)
+    return (
+        column if column.dtype.kind == "M" else as_text(column).astype(str).fillna("").str.strip()
+    )
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -52,9 +124,33 @@ def read_table(path: Path, role: str, part: str | None = None) -> Table:
                 path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
             )
         filled = {str(name): cells for name, cells in sheets.items() if not cells.empty}
-        return Table(below_title(tidy(chosen_part(filled, role, part, path))), path.name)
+        return Table(_below_title(tidy(chosen_part(filled, role, part, path))), path.name)
     if suffix_of(path) in JSON_SUFFIXES:
         raise InputError(f"{path.name}: {role} are not read from this JSON. Save a CSV table.")
     cells, comment = read_delimited(path)
-    table = below_title(cells)
+    table = _below_title(cells)
     return Table(table, path.name, comment=comment if table.shape == cells.shape else ())
+
+
+def _below_title(cells: pd.DataFrame) -> pd.DataFrame:
+    """Without the leading rows that fill far fewer cells than the table's rows do."""
+    top = cells.head(TOP_ROWS)
+    counts = (top.to_numpy(object) != "").sum(1)
+    is_title = (counts < 2) | (4 * counts < np.median(counts))
+    if cells.shape[1] == 2:  # a saved index leaves a header with one name
+        is_title &= (top.iloc[:, 0] != "").to_numpy(bool)
+    table = cells.iloc[int(np.argmin(is_title)) :]
+    if len(table) == len(cells):
+        return table
+    table = table.loc[:, (table != "").any()]  # a title may be wider than its table
+    return table.set_axis(range(table.shape[1]), axis=1)
+
+
+def is_saved_index(name: str) -> bool:
+    """Whether a header is what pandas and R write above row names, or read back from there."""
+    return bool(re.fullmatch(r"(Unnamed: [0-9.]+)?", name))
+
+
+def has_any_name(row: Sequence[str], wanted: Sequence[str]) -> bool:
+    """In any case. A number gives a column's position, and is no name."""
+    return bool({name.lower() for name in wanted if not name.isdigit()} & set(map(str.lower, row)))

@@ -1,19 +1,15 @@
-"""What text cells mean: numbers, missing values, times, and the title above a table."""
+"""What cells mean, whether text or typed: numbers, missing values, ids and times."""
 
-import re
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from edgenoise.models.ops.matrices import Array
-from edgenoise.study.config.keys import unknown_name
-from edgenoise.study.data.dataset import numbered
 from edgenoise.study.errors import InputError
 
-TOP_ROWS = 30  # titles and headers are looked for this far down
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 TRUTH = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
 
@@ -22,28 +18,51 @@ _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
 def is_number(cells: pd.Series) -> Array:
-    return cells.str.fullmatch(_NUMBER).to_numpy(bool)
+    if cells.dtype.kind in "biuf":
+        return cells.notna().to_numpy(bool)
+    return as_text(cells).str.fullmatch(_NUMBER).to_numpy(bool)
 
 
 def is_missing(cells: pd.Series) -> Array:
-    return cells.str.lower().isin(MISSING).to_numpy(bool)
+    return (cells.str.lower().isin(MISSING) if is_text(cells) else cells.isna()).to_numpy(bool)
 
 
-def is_saved_index(name: str) -> bool:
-    """Whether a header is what pandas and R write above row names, or read back from there."""
-    return bool(re.fullmatch(r"(Unnamed: [0-9.]+)?", name))
+def is_empty(cells: pd.Series) -> Array:
+    return (cells == "" if is_text(cells) else cells.isna()).to_numpy(bool)
 
 
-def whole_ids(ids: pd.Series) -> pd.Series:
-    """NumPy, pandas and R write node 100000 as `100000.0` or `1e+05`. `007` stays as typed."""
+def is_text(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype)
+
+
+def typed_columns(cells: pd.DataFrame, kinds: str = "biuf") -> Array:
+    """For each column, whether its dtype is one of these NumPy kinds."""
+    return np.array([dtype.kind in kinds for dtype in cells.dtypes], bool)
+
+
+def numbers_and_gaps(cells: pd.DataFrame) -> tuple[Array, Array]:
+    """For each cell, whether it is a number, and whether it is missing."""
+    is_worded = ~typed_columns(cells)
+    missing = cells.isna().to_numpy(bool, copy=True)
+    numeric, flat = ~missing, flattened(cells.loc[:, is_worded])
+    for found, test in ((numeric, is_number), (missing, is_missing)):
+        found[:, is_worded] = test(flat).reshape(len(cells), is_worded.sum())
+    return numeric, missing
+
+
+def whole_ids(ids: pd.Series, counts: Array | None = None) -> pd.Series:
+    """NumPy, pandas and R write node 100000 as `100000.0` or `1e+05`. `007` stays as typed.
+
+    `counts` says how often each occurs, if the ids are distinct.
+    """
     is_float = ids.str.fullmatch(r"-?[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE]\+[0-9]+)").to_numpy(bool)
     if not is_float.any():
         return ids
     values = ids[is_float].astype("float64[pyarrow]").to_numpy(float)
     if not (abs(values) < 2**53).all() or (values % 1).any():
         return ids
-    if not (is_number(ids) | is_missing(ids)).mean() > 0.8:  # among names, `2.0` is a name
-        return ids
+    if not np.average(is_number(ids) | is_missing(ids), weights=counts) > 0.8:
+        return ids  # among names, `2.0` is a name
     whole = ids.copy()
     whole[is_float] = values.astype(np.int64).astype(str)
     return whole
@@ -51,9 +70,10 @@ def whole_ids(ids: pd.Series) -> pd.Series:
 
 def counts_rows(column: pd.Series) -> bool:
     """Whether it reads 0, 1, 2, … or 1, 2, 3, …, for long enough to be no accident."""
-    if len(column) < 10 or column.iloc[:2].tolist() not in (["0", "1"], ["1", "2"]):
+    if len(column) < 10 or as_text(column.iloc[:2]).tolist() not in (["0", "1"], ["1", "2"]):
         return False
-    return bool((column == (np.arange(len(column)) + int(column.iloc[0])).astype(str)).all())
+    counted = pd.Series(np.arange(len(column)) + int(column.iloc[0]), column.index)
+    return bool((column == (as_text(counted) if is_text(column) else counted)).all())
 
 
 def numbered_like(nodes: list[str], count: int) -> list[str]:
@@ -64,7 +84,7 @@ def numbered_like(nodes: list[str], count: int) -> list[str]:
 
 def off_by_one(names: list[str], nodes: list[str]) -> bool:
     """Whether names only count 0, 1, 2, … while the nodes count from 1, or the other way round."""
-    counted = numbered(len(names) + 1)
+    counted = list(map(str, range(len(names) + 1)))
     return any(
         names == own and missed in nodes and set(nodes) <= set(other)
         for own, other, missed in [
@@ -75,14 +95,41 @@ def off_by_one(names: list[str], nodes: list[str]) -> bool:
 
 
 def flattened(cells: pd.DataFrame) -> pd.Series:
-    """Row after row, so that a wide table is handled in one call."""
-    columns = [pd.Series(dtype=str), *(column.astype(str) for _, column in cells.items())]
+    """As text, row after row, so that a wide table is handled in one call."""
+    columns = [pd.Series(dtype=str), *(as_text(column) for _, column in cells.items())]
     places = np.arange(cells.size).reshape(cells.shape, order="F").ravel()
     return pd.concat(columns, ignore_index=True).take(places).reset_index(drop=True)
 
 
-def numbers_in(cells: pd.DataFrame, origin: str) -> Array:
+def with_truth_as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
+    """`True` and `False` in text columns become `1` and `0`."""
+    return (
+        cells.replace(TRUTH)
+        if flattened(cells.loc[:, ~typed_columns(cells)]).isin(TRUTH).any()
+        else cells
+    )
+
+
+def numbers_in(cells: pd.DataFrame, origin: str, dtype: Any = np.float64) -> Array:
     """Floats, with NaN where a value is missing. A comma may be the decimal mark."""
+    is_typed = typed_columns(cells)
+    values = np.empty(cells.shape, dtype)
+    with np.errstate(over="ignore"):
+        values[:, is_typed] = cells.loc[:, is_typed].to_numpy(dtype)
+        values[:, ~is_typed] = _parsed(cells.loc[:, ~is_typed], origin)
+    for column in np.flatnonzero((cells.dtypes == np.float32) & (dtype != np.float32)):
+        # As its shortest decimal, so that a table has one digest whether it is Parquet or CSV.
+        decimals = pa.array(cells.iloc[:, int(column)].to_numpy()).cast(pa.string())
+        values[:, column] = decimals.cast(pa.float64()).to_numpy()
+    for row, column in np.argwhere(abs(values) > np.finfo(np.float32).max)[:1]:
+        raise InputError(
+            f"{origin}, line {cells.index[row]}: '{cells.iat[row, column]!s}' is too large. "
+            "Rescale its column."
+        )
+    return values
+
+
+def _parsed(cells: pd.DataFrame, origin: str) -> Array:
     flat = flattened(cells)
 
     def refuse(places: Array, problem: str) -> None:
@@ -100,9 +147,7 @@ def numbers_in(cells: pd.DataFrame, origin: str) -> Array:
         if has_points or flat[commas].str.fullmatch(_THOUSANDS).all():
             refuse(commas, "may hold a decimal comma or mark thousands. Write it with a point.")
         flat = flat.str.replace(",", ".", regex=False)
-    values = flat.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    refuse(abs(values) > np.finfo(np.float32).max, "is too large. Rescale its column.")
-    return values.reshape(cells.shape)
+    return flat.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan).reshape(cells.shape)
 
 
 def times_in(cells: pd.Series, origin: str) -> Array:
@@ -119,77 +164,18 @@ def times_in(cells: pd.Series, origin: str) -> Array:
     whole = [times for times in readings if times.notna().all()]
     if not whole:
         line: Any = min(readings, key=lambda times: times.isna().sum()).isna().idxmax()
-        raise InputError(f"{origin}, line {line}: {cells[line]!r} is not a time. Use 2024-12-31.")
-    if not whole[0].rank().equals(whole[-1].rank()):
+        raise InputError(f"{origin}, line {line}: '{cells[line]}' is not a time. Use 2024-12-31.")
+    if len(whole) > 1 and not whole[0].rank().equals(whole[1].rank()):
         raise InputError(f"{origin}: days and months may be either way round. Use 2024-12-31.")
     return whole[0].dt.as_unit("us").astype("int64").to_numpy(float)
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """A column from a typed source, as it would be written. Missing values become ""."""
+    """A column as it would be written. Missing values become ""."""
+    if is_text(column):
+        return column
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # one gap turns a column of whole numbers into floats
-    return column.astype(str).fillna("").str.strip()
-
-
-def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """A typed table as text cells, with its column names in row 0."""
-    body = pd.DataFrame(
-        {i: as_text(c.reset_index(drop=True)) for i, (_, c) in enumerate(frame.items())}
-    )
-    header = pd.DataFrame([[str(name).strip() for name in frame.columns]], dtype=str)
-    return pd.concat([header, body], ignore_index=True)
-
-
-def below_title(cells: pd.DataFrame) -> pd.DataFrame:
-    """Without the leading rows that fill far fewer cells than the table's rows do."""
-    top = cells.head(TOP_ROWS)
-    counts = (top.to_numpy(object) != "").sum(1)
-    is_title = (counts < 2) | (4 * counts < np.median(counts))
-    if cells.shape[1] == 2:  # a saved index leaves a header with one name
-        is_title &= (top.iloc[:, 0] != "").to_numpy(bool)
-    table = cells.iloc[int(np.argmin(is_title)) :]
-    if len(table) == len(cells):
-        return table
-    table = table.loc[:, (table != "").any()]  # a title may be wider than its table
-    return table.set_axis(range(table.shape[1]), axis=1)
-
-
-def below_header(cells: pd.DataFrame) -> pd.DataFrame:
-    """Without the first row, and the repeats of it that joining several files leaves."""
-    rows, header = cells.iloc[1:], cells.iloc[0].to_numpy(object)
-    alike = rows[rows.iloc[:, -1] == header[-1]]
-    repeats = alike.index[(alike.to_numpy(object) == header).all(1)]
-    # A header of numbers cannot be told from a row that happens to equal it.
-    is_worded = not is_number(cells.iloc[0].astype(str)).all()
-    return rows.drop(repeats) if len(repeats) and is_worded else rows
-
-
-def check_row_lengths(rows: pd.DataFrame, names: list[str] | None, origin: str) -> None:
-    """A separator inside a cell shifts the row's cells, and shows as one cell too many."""
-    for column in range(2, rows.shape[1]):
-        if names and names[column]:
-            continue
-        filled = rows[column] != ""
-        if 0 < filled.sum() < len(rows) / 2:
-            raise InputError(
-                f"{origin}, line {filled.idxmax()}: more cells than in the other rows. "
-                "Put quotes around cells that hold the separator."
-            )
-
-
-def has_any_name(row: Sequence[str], wanted: Sequence[str]) -> bool:
-    """In any case. A number gives a column's position, and is no name."""
-    return bool({name.lower() for name in wanted if not name.isdigit()} & set(map(str.lower, row)))
-
-
-def column_named(name: str, names: Sequence[str] | None, key: str, origin: str) -> int:
-    """By its header in any case, or by its position, counted from 1."""
-    lowered = [each.lower() for each in names or ()]
-    if name.lower() in lowered:
-        return lowered.index(name.lower())
-    if name.isdigit() and int(name) > 0:
-        return int(name) - 1
-    if not names:
-        raise InputError(f"{key}={name}, but {origin} has no header. Give the column's number.")
-    raise unknown_name("column", name, names, f" of {origin} in {key}")
+    if column.dtype.kind in "iu":  # Arrow writes whole numbers far faster than pandas
+        column = pd.Series(pa.array(column).cast(pa.string()), column.index, dtype="str")
+    return column.astype(str).fillna("")

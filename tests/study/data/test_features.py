@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from torch_geometric.data import Data as PygData
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
+from edgenoise.study.data.dataset import LinkData
 from edgenoise.study.data.loading import load_links
+from edgenoise.study.data.readers.features import features_from
 
 EDGES = [("a", "b"), ("b", "c"), ("c", "d")]
 
@@ -138,3 +141,54 @@ def test_a_pyg_graph_brings_its_features():
 def test_features_that_cannot_be_joined_or_read_say_why(features, message):
     with pytest.raises(InputError, match=message):
         load(features)
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", "bool[pyarrow]", object])
+def test_a_boolean_column_is_one_sparse_feature(dtype):
+    frame = pd.DataFrame({"x": [True, False, False, False]}, list("abcd"), dtype=dtype)
+    assert load(frame).features.toarray().tolist() == [[1], [0], [0], [0]]
+
+
+TRAINED = "id,income,town,bio\na,100,Ely,p\nb,300,ely,q\nc,NA,Rye,r\nd,200,Rye,s\n"
+
+
+def test_a_saved_transform_encodes_a_later_table_as_it_did_the_first():
+    dataset = load(TRAINED)
+    with Path("graph.npz").open("wb") as file:
+        dataset.save(file)
+    saved = LinkData.load(Path("graph.npz"))
+    assert (saved.feature_transform, saved.digest) == (dataset.feature_transform, dataset.digest)
+    Path("later.csv").write_text("town,id,extra,income\nRYE,e,1,400\nYork,f,2,\n")
+    later = features_from(Path("later.csv"), ["e", "f"], Data(edges="x"), saved.feature_transform)
+    assert later.ids == ["e", "f"]
+    np.testing.assert_allclose(later.matrix.toarray(), [[8**0.5, 0, 1], [0, 0, 0]], rtol=1e-6)
+
+
+def test_the_transform_is_no_part_of_the_digest_and_old_files_lack_it():
+    dataset = load(TRAINED)
+    assert replace(dataset, feature_transform=None).digest == dataset.digest
+    with Path("graph.npz").open("wb") as file:
+        dataset.save(file)
+    with np.load("graph.npz") as saved:
+        np.savez("old.npz", **{name: saved[name] for name in saved if name != "feature_transform"})
+    assert LinkData.load(Path("old.npz")).feature_transform is None
+
+
+def test_later_musae_lists_keep_the_first_files_columns():
+    transform = load('{"a": [7, 3], "b": [5], "c": [], "d": [3]}', "n.json").feature_transform
+    Path("later.json").write_text('{"e": [7, 9]}')
+    later = features_from(Path("later.json"), ["e"], Data(edges="x"), transform)
+    assert later.matrix.toarray().tolist() == [[0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        (pd.DataFrame({"id": ["a"], "income": [1]}), "lacks 'town'"),
+        (pd.DataFrame({"id": ["a"], "income": ["high"], "town": "Ely"}), "'high' is not a number"),
+        (np.eye(3), "the form that the model was trained on"),
+    ],
+)
+def test_a_later_table_that_does_not_fit_the_transform_says_why(later, message):
+    with pytest.raises(InputError, match=message):
+        features_from(later, ["a"], Data(edges="x"), load(TRAINED).feature_transform)

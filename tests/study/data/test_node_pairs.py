@@ -5,7 +5,7 @@ import pytest
 
 from edgenoise.study import InputError
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.readers.node_pairs import read_pairs
+from edgenoise.study.data.readers.edge_lists import read_pairs
 
 NODES = pd.Index(["0", "1", "2", "3", "user1", "user2"])
 
