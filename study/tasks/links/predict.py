@@ -16,7 +16,7 @@ from edgenoise.models.links.terms import Pairs
 from edgenoise.noise.pairs import pack
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.data.dataset import LinkData
-from edgenoise.study.data.readers.node_pairs import read_pairs
+from edgenoise.study.data.readers.edge_lists import read_pairs
 from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.links.building import saved_link_model
 from edgenoise.study.tasks.task import SavedModel

@@ -16,8 +16,7 @@ from edgenoise.models.signals.model import SignalModel
 from edgenoise.noise.draws import Draws
 from edgenoise.study.config.signals import CaeConfig
 from edgenoise.study.data.dataset import SignalData
-from edgenoise.study.data.readers.node_signals import in_node_order
-from edgenoise.study.data.readers.signal_tables import read_signals
+from edgenoise.study.data.readers.signals import in_node_order, read_signals
 from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.signals.trainer import build_cae
 from edgenoise.study.tasks.task import SavedModel
