@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch_geometric.nn import ARGA, ARGVA, GAE, MLP, VGAE, GCNConv
 from torch_geometric.utils import negative_sampling, to_undirected
 
-from edgenoise.study.config.trial import Split
+from edgenoise.study.config.links import LinkSplit
 from edgenoise.study.data.dataset import LinkData
 from edgenoise.study.tasks.links.splits import split_edges
 
@@ -38,7 +38,7 @@ class PygTrainer:
     def __init__(
         self, dataset: LinkData, model: str, loss: str, *, sparse: bool = False, device: str = "cpu"
     ) -> None:
-        split = split_edges(dataset, Split(), seed=1)
+        split = split_edges(dataset, LinkSplit(), seed=1)
         self.train, self.val, self.val_negatives = (
             torch.stack([pairs & 0xFFFFFFFF, pairs >> 32]).to(device)
             for pairs in (split.train, *split.val)

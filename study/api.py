@@ -53,8 +53,16 @@ def train(
     progress: bool = True,
     **sections: Any,
 ) -> Result:
-    """Train one configuration, without Ray. A study's `search` and `compare` are left out."""
-    request = _checked(read_request(study, overrides, sections).without_search())
+    """Train one configuration, without Ray. A study's `search` and `compare` are left out.
+
+    Given the folder of a finished search, it trains that search's winner, also on other `data`.
+    """
+    if isinstance(study, str | PathLike) and Path(study).expanduser().is_dir():
+        from edgenoise.study.search.winners import training_request
+
+        request = _checked(training_request(study, overrides, sections))
+    else:
+        request = _checked(read_request(study, overrides, sections).without_search())
     from edgenoise.study.launch import launch
 
     return launch(request, _path(out), None, progress=progress)
@@ -116,15 +124,32 @@ def report(*folders: Folder, out: Folder | None = None, export: Folder | None = 
 
 
 def predict(
-    folder: Folder, *, top: int | None = None, per_node: int | None = None, pairs: Any = None
+    folder: Folder,
+    *,
+    top: int | None = None,
+    per_node: int | None = None,
+    pairs: Any = None,
+    nodes: Any = None,
+    explain: bool = False,
+    edges: Any = None,
+    features: Any = None,
 ) -> pd.DataFrame:
     """Columns source, target and score, where a higher score means a likelier link.
 
     Give one of: the `top` missing links, the best `per_node`, or a file or table of `pairs`.
+    `nodes`, a list of ids or a file, limits the first two, and alone gives ten for each.
+    `explain` adds a probability and the reasons. `edges` and `features` are added to the model's
+    graph first, without training.
     """
-    if sum(option is not None for option in (top, per_node, pairs)) != 1:
-        raise InputError("give one of top, per_node and pairs.")
-    return _predictor(folder).predict(top, per_node, _source(pairs))
+    choices = sum(option is not None for option in (top, per_node, pairs))
+    if choices > 1 or (choices == 0 if nodes is None else pairs is not None):
+        raise InputError(
+            "give one of top, per_node and pairs, or nodes with either of the first two."
+        )
+    from edgenoise.study.tasks.task import Query
+
+    query = Query(top, per_node, _source(pairs), nodes, explain, _source(edges), _source(features))
+    return _predictor(folder).predict(query)
 
 
 def embed(folder: Folder, signals: Any = None) -> pd.DataFrame:

@@ -57,7 +57,8 @@ def _report(arguments: Arguments) -> None:
 
 
 def _predict(arguments: Arguments) -> None:
-    choice = {name: getattr(arguments, name) for name in ("top", "per_node", "pairs")}
+    names = ("top", "per_node", "pairs", "nodes", "explain", "edges", "features")
+    choice = {name: getattr(arguments, name) for name in names}
     _write(api.predict(arguments.folder, **choice), arguments.out)
 
 
@@ -112,7 +113,7 @@ def _parse(argv: Sequence[str]) -> Arguments:
         return added
 
     run = command(_run, "Run a study, or resume it.")
-    train = command(_train, "Train one configuration, without Ray.")
+    train = command(_train, "Train one configuration, or a finished study's winner, without Ray.")
     for each, count in ((run, "+"), (train, "*")):
         each.add_argument(
             "study",
@@ -136,10 +137,14 @@ def _parse(argv: Sequence[str]) -> Arguments:
     for each in (predict, embed, reconstruct):
         each.add_argument("folder", metavar="DIR", help="a result folder")
         each.add_argument("--out", metavar="FILE", type=Path, help="a .csv or .parquet file")
-    choice = predict.add_mutually_exclusive_group(required=True)
+    choice = predict.add_mutually_exclusive_group()
     choice.add_argument("--top", metavar="K", type=int, help="the K likeliest missing links")
     choice.add_argument("--per-node", metavar="K", type=int, help="each node's K likeliest")
     choice.add_argument("--pairs", metavar="FILE", help="the pairs in an edge list")
+    predict.add_argument("--nodes", metavar="A,B|FILE", help="suggest for these nodes only")
+    predict.add_argument("--explain", action="store_true", help="add a probability and the reasons")
+    predict.add_argument("--edges", metavar="FILE", help="add these edges first, without training")
+    predict.add_argument("--features", metavar="FILE", help="and these nodes' features")
     embed.add_argument("file", metavar="FILE", nargs="?", help="signals, for a Graph-CAE")
     reconstruct.add_argument("file", metavar="FILE", help="signals")
     reconstruct.add_argument(

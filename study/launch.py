@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import ResultFolder, check_usable, locked
 from edgenoise.study.results.identity import check_same_study, default_folder
 from edgenoise.study.results.ledger import Ledger
+from edgenoise.study.results.migrations import had_linear_terms, migrated_settings
 from edgenoise.study.search.plan import Plan, make_plan
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.search.recording import record_launch
@@ -27,7 +29,8 @@ from edgenoise.study.views.tracking.summary_run import write_overview
 
 
 def launch(request: Request, out: str | None, address: str | None, *, progress: bool) -> Result:
-    plan, folder = _plan(request, out, runs_here=address is None)
+    with _quiet_optuna():
+        plan, folder = _plan(request, out, runs_here=address is None)
     path = folder.path
     display = Display(shown=progress)
     if _is_job_server(address):
@@ -42,7 +45,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
             mirror.restore()
         folder.ledger.catch_up()  # with the mirror, or a process that held the lock until now
         record_launch(plan, folder)
-        planner = Planner(plan, folder)
+        planner = Planner(plan, folder, request.began)
         if mirror:
             planner.watchers.append(mirror.push_if_due)
             stack.callback(mirror.push)
@@ -56,6 +59,10 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
                 _execute(planner, address)
         finally:
             write_tables(result)
+        if planner.skipped:
+            display.say(
+                f"search.minutes left no time for all of the {' and the '.join(planner.skipped)}."
+            )
         planner.write_optuna_storage()
         write_conclusions(result, plan)
         charts = _write_report(result)
@@ -82,16 +89,27 @@ def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, 
     opened = cache(ResultFolder)  # a long ledger takes seconds to read
     path = out and (local_folder(out) if _s3_url(out) else Path(out).expanduser())
     known = [each for each in (request.folder, path) if each and (each / LEDGER_FILE).is_file()]
+    path = path or (request.folder if request.resumes else None)
+    first = next(iter(opened(path).ledger.launches), None) if path in known else None
+    if (
+        first
+        and "split.protocol" in migrated_settings(first.identity).keys() - first.identity.keys()
+    ):
+        request = replace(request, keys={"split.protocol": "paper"} | request.keys)  # as it began
     plan = make_plan(request, list(map(opened, known)))
     if runs_here:
         check_fits_this_machine(plan)
-    path = (
-        path
-        or (request.folder if request.resumes else None)
-        or default_folder(plan.study.name, plan.identity)
-    )
+    path = path or default_folder(plan.study.name, plan.identity)
     check_usable(path)
     check_same_study(opened(path), plan.identity)
+    launches = opened(path).ledger.launches
+    is_outdated = launches and had_linear_terms(launches[0].identity)
+    if is_outdated and not Planner(plan, opened(path), request.began).is_finished:
+        raise InputError(
+            f"{path} was begun by edgenoise 0.2 or earlier, whose model.structure, similarity and "
+            "isolation scored in another way, so no trial can be added to it. Its report still "
+            "opens. Give another --out to start the study again."
+        )
     return plan, opened(path)
 
 

@@ -17,6 +17,7 @@ import pytest
 import torch
 from scipy import sparse
 
+from edgenoise.models.links.graph import Graph, NodeFeatures
 from edgenoise.noise.pairs import EMPTY, pack, unpack
 from edgenoise.study.config.launch import Resources
 from edgenoise.study.config.resolve import resolve
@@ -100,6 +101,17 @@ def config_for(dataset, settings):
     files = {"data.edges": "x"} | ({"data.signals": "x"} if isinstance(dataset, SignalData) else {})
     short = {"train.iterations": 6, "train.eval_every": 2, "train.batch_size": 8, "seeds": 2}
     return resolve(files | short | settings).for_graph(dataset.nodes)
+
+
+def graph_of(dataset):
+    return Graph(packed(dataset.edges)[0], NodeFeatures(dataset.features, dataset.nodes))
+
+
+def communities(nodes=200, size=10, seed=0):
+    """Groups that are half linked inside, with a few links between them."""
+    group, random = np.arange(nodes) // size, np.random.default_rng(seed)
+    odds = np.where(group[:, None] == group, 0.5, 0.002)
+    return np.stack(np.nonzero(np.tril(random.random(odds.shape) < odds, -1)))
 
 
 def task_of(dataset, encoders=None):

@@ -1,41 +1,39 @@
-"""Weighing a model's logit against terms that it cannot express, such as common neighbours.
+"""Weighing scores against each other on held-out edges, and turning them into log odds.
 
-The weights come from a logistic regression on the validation pairs: the model has seen the training
-edges, and its logit would look far too reliable there.
+The autoencoder has seen the training edges, so its logit would look far too reliable there.
 """
 
 import numpy as np
+from scipy.special import expit
 
 from edgenoise.models.ops.matrices import Array
 
-FOLDS = 4
+PRIOR = 2.0  # the pull towards the given weights, which decides only where held-out edges are few
 
 
-def fit_blend(inputs: Array) -> tuple[Array, Array]:
-    """The weights, and the pairs' scores, from (2, pairs, 1 + terms): edges, then non-edges.
+def fit_weights(
+    inputs: Array, is_edge: Array, counts: Array, start: Array, labelled: float = 1.0
+) -> Array:
+    """Weights, none below 0, for `inputs` (pairs, scores), and then a bias.
 
-    Each pair is scored by weights that were fitted without it, or adding the terms would always
-    look like a gain.
+    Each pair stands for `counts` of its like. Only the share `labelled` of the missing edges are
+    marked in `is_edge`, and the rest pass for non-edges (Elkan and Noto, 2008).
     """
-    weights, pairs = _fitted(inputs), inputs.shape[1]
-    scores = inputs @ weights
-    for fold in range(FOLDS if pairs >= FOLDS else 0):
-        is_out = np.arange(pairs) % FOLDS == fold
-        own = _fitted(inputs[:, ~is_out])
-        scores[:, is_out] = (inputs[:, is_out] - inputs[:, ~is_out].mean((0, 1))) @ own
-    return weights, scores
+    from scipy.optimize import minimize  # takes a tenth of a second to import
 
+    centre = inputs[is_edge].mean(0) if is_edge.any() else np.zeros(inputs.shape[1])
+    spread = inputs.std(0, dtype=float) + 1e-9
+    design = np.column_stack([(inputs - centre) / spread, np.ones(len(inputs))])
+    first = np.append(start * spread, start @ centre)
+    pull = np.append(np.full(len(start), PRIOR), 1e-3)
 
-def _fitted(inputs: Array) -> Array:
-    from sklearn.linear_model import LogisticRegression  # takes a second to import
+    def loss(weights: Array) -> tuple[float, Array]:
+        missing = expit(design @ weights).clip(1e-12, 1 - 1e-12)
+        marked, away = labelled * missing, weights - first
+        value = -counts @ np.log(np.where(is_edge, marked, 1 - marked))
+        slopes = counts * (1 - missing) * np.where(is_edge, -1, marked / (1 - marked))
+        return value + pull @ away**2 / 2, slopes @ design + pull * away
 
-    rows = inputs.reshape(-1, inputs.shape[2])
-    spread = np.where(rows.std(0) > 0, rows.std(0), 1)
-    labels = np.repeat([1, 0], inputs.shape[1])
-    regression = LogisticRegression(solver="newton-cholesky").fit(
-        (rows - rows.mean(0)) / spread, labels
-    )
-    weights: Array = regression.coef_[0] / spread
-    if weights[0] < 0 and rows[:, 0].any():  # on few pairs, chance can turn the model upside down
-        return _fitted(np.dstack([np.zeros_like(inputs[:, :, 0]), inputs[:, :, 1:]]))
-    return weights
+    bounds = [(0, None)] * len(start) + [(None, None)]
+    *weights, bias = minimize(loss, np.append(first[:-1], 0), jac=True, bounds=bounds).x
+    return np.append(weights / spread, bias - (weights / spread) @ centre)

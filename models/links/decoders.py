@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgenoise.models.links.losses import ReconstructionLoss, WeightedPairs
+from edgenoise.models.ops.matrices import Array
 from edgenoise.models.ops.pair_sums import PairSum, SampledPairs, seed_groups
 from edgenoise.models.ops.perceptron import Perceptron
 from edgenoise.noise.draws import Draws
@@ -65,6 +66,16 @@ class MlpDecoder(InnerProduct):
         for parameter in own.parameters():
             parameter.data = parameter[index : index + 1].cpu()
         return own
+
+    def corrections(self, z: Tensor, rows: Array, columns: Tensor) -> Tensor:
+        """For each of these nodes of z (nodes, k), against its row of `columns`."""
+        step = max(CPU_VALUES // (columns.size(1) * z.size(1)), 1)
+        parts = zip(z[rows].split(step), columns.split(step), strict=True)
+        products = (
+            z.index_select(0, c.flatten()).view(*c.shape, -1) * own[:, None] for own, c in parts
+        )
+        added = [self.correction(each.flatten(0, 1)[None]) for each in products]
+        return torch.cat(added, 1).view(columns.shape)
 
     def correction(self, products: Tensor) -> Tensor:
         """(seeds, pairs): what is added to the inner product, from zᵢ ⊙ zⱼ (seeds, pairs, k)."""

@@ -1,54 +1,137 @@
 """The best-scoring unlinked pairs, in row blocks that never add up to an n × n matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from edgenoise.models.links.model import Scorer
+from edgenoise.models.links.graph import Graph
+from edgenoise.models.ops.matrices import Array
+from edgenoise.noise.pairs import pack, unpack
 
-BLOCK_VALUES = 1 << 22
-MLP_PAIRS = 25_000_000  # what an MLP scores in some seconds: all pairs of 5,000 nodes
-LEAST_SHORTLIST = 200
+BLOCK_VALUES = 1 << 20  # about a core's cache
+LEAST_ROWS = 32  # with fewer, a block's products are bound by reading their other side
 GROUP_COLUMNS = 32
 
-Ranked = tuple[Tensor, Tensor, Tensor]  # sources, targets and scores
+
+class Askers:
+    """Nodes of a graph that want suggestions. What is worked out for them can be kept here."""
+
+    def __init__(self, graph: Graph, rows: Array | None = None) -> None:
+        """`rows` ascend. By default all nodes ask."""
+        self.graph, self.rows = graph, np.arange(graph.nodes) if rows is None else rows
+        self.shortlists: dict[tuple[int, bool], Any] = {}
 
 
-def shortlist_size(scorer: Scorer, per_node: int) -> int:
-    """How many partners of each node are scored in full, where that many are wanted of it."""
-    nodes = len(scorer.z)
-    affordable = max(MLP_PAIRS // nodes, LEAST_SHORTLIST, 4 * per_node)
-    return min(affordable, nodes) if scorer.has_mlp else nodes
+class Pairs:
+    """Node pairs on a graph. Trials score the same pairs often, so a ranker keeps its work here."""
+
+    def __init__(self, graph: Graph, ends: Array) -> None:
+        """`ends` is (2, pairs)."""
+        self.graph, self.ends = graph, ends
+        self.terms: dict[bool, Tensor] = {}  # by whether features are among them
+        self.logits: WeakKeyDictionary[Any, Array] = WeakKeyDictionary()  # by ranker
 
 
-def best_per_node(scorer: Scorer, count: int, shortlist: int) -> Ranked:
+class Candidates(NamedTuple):
+    """A row of scores for each of some nodes. A pair that is no candidate has −∞."""
+
+    rows: Array
+    scores: Tensor
+    columns: Tensor | None = None  # each score's partner. Without it, every node has a column.
+
+    def partners(self, row: Tensor, place: Tensor) -> Tensor:
+        return place if self.columns is None else self.columns[row, place]
+
+
+class Suggester(Protocol):
+    def candidates(self, askers: Askers, count: int) -> Iterator[Candidates]:
+        """`count` is how many suggestions will be wanted for a node."""
+
+
+class Ranked(NamedTuple):
+    sources: Array
+    targets: Array
+    scores: Array
+
+
+def row_blocks(rows: Array, row_values: int) -> list[Array]:
+    height = max(BLOCK_VALUES // row_values, LEAST_ROWS)
+    return [rows[start : start + height] for start in range(0, len(rows), height)]
+
+
+def all_candidates(
+    askers: Askers, block: Callable[[Array], Tensor], row_values: int
+) -> Iterator[Candidates]:
+    """Every node but the one that asks and its neighbours."""
+    for rows in row_blocks(askers.rows, row_values):
+        scores = block(rows)
+        scores.numpy()[askers.graph.matrix[rows].tocoo().coords] = -np.inf
+        scores.numpy()[np.arange(len(rows)), rows] = -np.inf
+        yield Candidates(rows, scores)
+
+
+def best_per_node(blocks: Iterable[Candidates], askers: Askers, count: int) -> Ranked:
     # Filled in place: small results that outlive each block would fragment the heap.
-    shape = (len(scorer.z), min(count, len(scorer.z)))
-    best, targets = torch.empty(shape), torch.empty(shape, dtype=torch.int64)
-    for rows, scores in _unlinked(scorer, shortlist, each_once=False):
-        best[rows], targets[rows] = _largest(scores, shape[1], in_order=True)
-    is_pair = best > -torch.inf
-    return is_pair.nonzero()[:, 0], targets[is_pair], best[is_pair]
+    shape, start = (len(askers.rows), min(count, askers.graph.nodes)), 0
+    best, targets = torch.full(shape, -torch.inf), torch.empty(shape, dtype=torch.int64)
+    for block in blocks:
+        scores, places = largest(block.scores, min(count, block.scores.size(1)), in_order=True)
+        own = slice(start, start := start + len(scores)), slice(scores.size(1))
+        best[own], targets[own] = scores, block.partners(torch.arange(len(scores))[:, None], places)
+    is_pair = (best > -torch.inf).numpy()
+    return Ranked(
+        askers.rows[is_pair.nonzero()[0]], targets.numpy()[is_pair], best.numpy()[is_pair]
+    )
 
 
-def best_overall(scorer: Scorer, count: int, shortlist: int) -> Ranked:
-    """Each pair once, with the earlier node first."""
-    nodes = len(scorer.z)
-    pairs, best = torch.zeros(0, dtype=torch.int64), torch.zeros(0)
-    for rows, scores in _unlinked(scorer, shortlist, each_once=True):
-        floor = best[-1] if len(best) == count else -torch.inf
-        (rising,) = (scores.amax(1) > floor).nonzero(as_tuple=True)
-        row, targets = (scores[rising] > floor).nonzero(as_tuple=True)
-        pairs = torch.cat([pairs, (rising[row] + rows.start) * nodes + targets])
-        best = torch.cat([best, scores[rising[row], targets]])
-        best, order = best.topk(min(count, len(best)))
-        pairs = pairs[order]
-    return pairs // nodes, pairs % nodes, best
+def best_overall(blocks: Iterable[Candidates], askers: Askers, count: int) -> Ranked:
+    best = BestPairs(askers, count)
+    for block in blocks:
+        best.add(block)
+    targets, sources = unpack(best.pairs)
+    return Ranked(sources, targets, best.scores)
 
 
-def _largest(scores: Tensor, count: int, *, in_order: bool) -> tuple[Tensor, Tensor]:
+class BestPairs:
+    """The best pairs so far that have an asking end, each once, best first."""
+
+    def __init__(self, askers: Askers, count: int) -> None:
+        self._count, self._asks = count, np.zeros(askers.graph.nodes, bool)
+        self._asks[askers.rows] = True
+        self.pairs, self.scores = np.zeros(0, np.int64), np.zeros(0, np.float32)
+        self.floor = np.finfo(np.float32).min  # the last one's score, once there are enough
+        self.ties_left_out = 0
+
+    def add(self, block: Candidates) -> None:
+        values, floor = block.scores.numpy(), self.floor
+        if len(self.pairs) < self._count and values.size > 2 * self._count:
+            # A pair is there twice at most.
+            floor = max(np.partition(values.ravel(), -2 * self._count)[-2 * self._count], floor)
+        rising = np.flatnonzero(values.max(1) >= floor)
+        row, place = np.divmod(np.flatnonzero(values[rising] >= floor), values.shape[1])
+        row = rising[row]
+        sources, scores = block.rows[row], values[row, place]
+        targets = block.partners(torch.from_numpy(row), torch.from_numpy(place)).numpy()
+        pairs = pack(np.maximum(sources, targets), np.minimum(sources, targets))
+        if block.columns is None:  # a pair of two asking nodes is in both their rows
+            own = np.flatnonzero((sources < targets) | ~self._asks[targets])
+        else:
+            own = np.flatnonzero(~np.isin(pairs, self.pairs))
+            own = own[np.unique(pairs[own], return_index=True)[1]]
+        pairs, scores = np.append(self.pairs, pairs[own]), np.append(self.scores, scores[own])
+        order = np.argsort(-scores, kind="stable")
+        self.pairs, self.scores = pairs[order[: self._count]], scores[order[: self._count]]
+        if len(self.pairs) == self._count:
+            earlier = self.ties_left_out * (self.scores[-1] == self.floor)
+            self.floor = self.scores[-1]
+            self.ties_left_out = earlier + int((scores[order[self._count :]] == self.floor).sum())
+
+
+def largest(scores: Tensor, count: int, *, in_order: bool) -> tuple[Tensor, Tensor]:
     """Each row's `topk`. Only the groups of columns with the largest maxima can hold it."""
     groups = scores.size(1) // GROUP_COLUMNS
     if 2 * count > groups:
@@ -61,24 +144,3 @@ def _largest(scores: Tensor, count: int, *, in_order: bool) -> tuple[Tensor, Ten
     columns = torch.cat([members, rest], 1)
     best, places = scores.gather(1, columns).topk(count, sorted=in_order)
     return best, columns.gather(1, places)
-
-
-def _unlinked(scorer: Scorer, shortlist: int, *, each_once: bool) -> Iterator[tuple[slice, Tensor]]:
-    """Known edges, the diagonal and the pairs that miss the shortlist score −∞."""
-    nodes = len(scorer.z)
-    height = max(BLOCK_VALUES // scorer.row_values, 1)
-    for start in range(0, nodes, height):
-        rows = slice(start, min(start + height, nodes))
-        scores = scorer.block(rows)
-        scores[
-            tuple(torch.from_numpy(np.stack(scorer.graph.matrix[rows].tocoo().coords)))
-        ] = -torch.inf
-        scores.diagonal(start).fill_(-torch.inf)
-        if each_once:
-            scores[:, :start] = -torch.inf
-            square = scores[:, rows]
-            square.masked_fill_(torch.ones_like(square, dtype=torch.bool).tril_(), -torch.inf)
-        if scorer.has_mlp:
-            best, columns = _largest(scores, shortlist, in_order=False)
-            scores.fill_(-torch.inf).scatter_(1, columns, best + scorer.mlp_part(rows, columns))
-        yield rows, scores

@@ -24,6 +24,9 @@ class Search(Section):
         le=MAX_TRIALS,
         description=f"Trials in each cell, controls included: {DEFAULT_TRIALS}, or a whole grid.",
     )
+    minutes: float | None = Field(
+        None, gt=0, description="A budget for the whole command, confirmation and refit included."
+    )
     confirm: int = Field(
         10, ge=0, le=MAX_SEEDS, description="Fresh seeds for the winner and control. 0 skips this."
     )

@@ -1,15 +1,18 @@
 """The settings of the link predictors. Each model's defaults are those of its original recipe."""
 
 import ast
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from edgenoise.study.config.keys import AnyCase, Count, Positive, Settings
 from edgenoise.study.config.noise import FROM_PYTHON, Noise
-from edgenoise.study.config.trial import Model, Training, TrialConfig
+from edgenoise.study.config.trial import Model, Split, Training, TrialConfig
 
 DENSE_LOSS_MAX_NODES = 10_000
+PairMetric = Literal["auc", "ap", "mrr", "hits@10", "hits@50", "hits@100"]
+SuggestionMetric = Literal["recall@10", "recall@20", "ndcg@20", "precision"]
+SUGGESTION_METRICS = get_args(SuggestionMetric)
 BUILT_IN_ENCODER = "gcn"
 
 
@@ -65,12 +68,18 @@ class LinkSettings(Model):
     latent: Count = Field(16, description="The size of the code.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on each layer's input.")
     tfidf: bool = Field(False, description="Weight each feature by how rare it is among the nodes.")
-    structure: bool = Field(False, description="Add shared neighbours and degrees to each score.")
-    similarity: bool = Field(False, description="Add the likeness of two nodes' features as well.")
-    isolation: bool = Field(False, description="Add whether a node has no known edge as well.")
+    structure: bool = Field(False, description="Join a ranker that reads the paths between a pair.")
+    similarity: bool = Field(False, description="Join that ranker, and let it read features too.")
+    ranker_noise: float = Field(
+        0.1, gt=0, le=0.9, description="The share of edges dropped for the ranker to find."
+    )
     decoder: Annotated[Literal["dot", "mlp"], AnyCase] = Field(
         "dot", description="The inner product of two codes, alone or plus an MLP."
     )
+
+    @property
+    def has_ranker(self) -> bool:
+        return self.structure or self.similarity
 
     @property
     def widths(self) -> list[int]:
@@ -114,8 +123,8 @@ class NoisyGcn(AdversarialGcn):
 
 
 class LinkTraining(Training):
-    metric: Annotated[Literal["auc", "ap", "mrr", "hits@10", "hits@50", "hits@100"], AnyCase] = (
-        Field("auc", description="The validation metric that decides.")
+    metric: Annotated[Literal[PairMetric, SuggestionMetric], AnyCase] = Field(
+        "auc", description="The validation metric that decides."
     )
     loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = Field(
         None,
@@ -136,12 +145,30 @@ class AdversarialTraining(LinkTraining):
     generator_lr: Positive = Field(1e-3, description="The generator step's learning rate.")
 
 
+class LinkSplit(Split):
+    protocol: Annotated[Literal["linked", "paper"] | None, AnyCase] = Field(
+        None,
+        description="`linked` scores only pairs whose ends both keep a training edge, and `paper` "
+        "all. Unset, it is `paper` for `data.name` and `linked` for your own graph.",
+    )
+    ranked_nodes: Count | None = Field(
+        None, description="How many nodes' suggestions are judged. Unset, all of a small graph's."
+    )
+
+
 class LinkConfig(TrialConfig):
     model: LinkSettings
     noise: LinkNoise
     train: LinkTraining
+    split: LinkSplit
 
     TASK: ClassVar = "links"
+
+    @field_validator("split")
+    @classmethod
+    def _protocol_follows_data(cls, split: LinkSplit, known: ValidationInfo) -> LinkSplit:
+        default = "paper" if "data" in known.data and known.data["data"].name else "linked"
+        return split.model_copy(update={"protocol": split.protocol or default})
 
     @model_validator(mode="after")
     def _decoder_suits_loss(self) -> Self:

@@ -1,6 +1,7 @@
 """Study files, presets and KEY=VALUE overrides, as dotted keys."""
 
 import io
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -40,6 +41,7 @@ class Request:
     resumes: bool = True  # whether that folder is also where the results go
     is_staged: bool = False  # sent from another machine, so its paths mean nothing here
     inherited_variants: list[Settings] = field(default_factory=list)  # which overrides change
+    began: float = field(default_factory=lambda: time.monotonic())
 
     @cached_property
     def study(self) -> Study:
@@ -120,6 +122,9 @@ def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Reques
             file.parent if file.parent == Path(source).expanduser().absolute() else None
         )
         request.update(_read_document(file), file.parent)
+        if request.folder:  # format 1 had this key, and its folders still open
+            request.update({"model.isolation": None}, file.parent)
+            del request.keys["model.isolation"]
     if isinstance(variants := request.keys.get(VARIANTS), list):
         request.inherited_variants = [each for each in variants if isinstance(each, dict)]
     for layer in overrides:

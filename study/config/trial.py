@@ -23,6 +23,10 @@ class Data(Section):
     signals: str | None = Field(None, description="Readings: rows are samples, columns are nodes.")
     val_edges: str | None = Field(None, description="The validation edges, instead of random ones.")
     test_edges: str | None = Field(None, description="The test edges, instead of random ones.")
+    val_negatives: str | None = Field(
+        None, description="Non-edges for validation: a list of pairs, or an array (edges, k, 2)."
+    )
+    test_negatives: str | None = Field(None, description="The same for the test.")
     header: bool | None = Field(
         None, description="Whether the edge list starts with column names. Detected if unset."
     )
@@ -34,7 +38,8 @@ class Data(Section):
     ignore: tuple[str, ...] = Field((), description="Columns of the feature table to leave out.")
     part: str | None = Field(None, description="The sheet or variable, in a file that has several.")
 
-    FILES: ClassVar = ("edges", "features", "signals", "val_edges", "test_edges")
+    HELD_OUT: ClassVar = ("val_edges", "test_edges", "val_negatives", "test_negatives")
+    FILES: ClassVar = ("edges", "features", "signals", *HELD_OUT)
 
     @field_validator("ignore", mode="before")
     @classmethod
@@ -47,8 +52,8 @@ class Data(Section):
             raise ValueError("set either data.name (such as cora) or data.edges (a file).")
         given = set(self.model_dump(exclude_defaults=True))
         clashes = {
-            "name": given - {"name"},
-            "signals": {"features", "val_edges", "test_edges", "time"},
+            "name": given - {"name", *(() if self.has_signals else self.HELD_OUT)},
+            "signals": {"features", "time", *self.HELD_OUT},
             "time": {"val_edges", "test_edges"},
         }
         for key, others in clashes.items():

@@ -15,6 +15,9 @@ from edgenoise.models.ops.matrices import Array, adjacency_of
 from edgenoise.noise.pairs import pack, unpack
 from edgenoise.study.data.feature_transform import FeatureTransform
 
+POOL, VAL, TEST = 0, 1, 2  # an edge's role; what is not fixed is drawn from the pool
+_LINK_ARRAYS = ("times", "roles", "val_negatives", "test_negatives")
+
 
 class Signals(NamedTuple):
     values: Array  # (samples, nodes, channels); NaN where a reading is missing
@@ -86,11 +89,23 @@ class LinkData(Dataset):
     features: csr_array | None = None  # (nodes, features) float32
     times: Array | None = None  # (edges,) if the latest edges are the ones held out
     roles: Array | None = None  # (edges,) if the user says which are held out
+    # Non-edges that the user gives: (k, 2) for all held-out edges, or (edges, k, 2) for each.
+    val_negatives: Array | None = None
+    test_negatives: Array | None = None
     feature_transform: FeatureTransform | None = None  # how a table became `features`
 
     def counts(self) -> dict[str, int]:
         width = 0 if self.features is None else self.features.shape[1]
         return super().counts() | {"features": width}
+
+    @property
+    def known_edges(self) -> Array:
+        """All but the test edges that the user gave, which a saved model never sees."""
+        return self.edges if self.roles is None else self.edges[:, self.roles != TEST]
+
+    def for_saved_model(self) -> Self:
+        unset: dict[str, Any] = dict.fromkeys(_LINK_ARRAYS)
+        return replace(self, edges=self.known_edges, **unset)
 
     def _descriptions(self) -> dict[str, Array]:
         text = self.feature_transform.model_dump_json() if self.feature_transform else ""
@@ -99,7 +114,7 @@ class LinkData(Dataset):
         }
 
     def _arrays(self) -> dict[str, Array | None]:
-        arrays = {"times": self.times, "roles": self.roles}
+        arrays = {name: getattr(self, name) for name in _LINK_ARRAYS}
         if self.features is not None:
             arrays["feature_values"] = self.features.data
             arrays["feature_columns"] = self.features.indices.astype(np.int64)
@@ -109,7 +124,7 @@ class LinkData(Dataset):
 
     @staticmethod
     def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]:
-        fields: dict[str, Any] = {name: saved.get(name) for name in ("times", "roles")}
+        fields: dict[str, Any] = {name: saved.get(name) for name in _LINK_ARRAYS}
         if text := bytes(saved.get("feature_transform", b"")):
             fields["feature_transform"] = FeatureTransform.model_validate_json(text)
         if "feature_values" in saved:

@@ -7,39 +7,37 @@ from typing import Any
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import LinkData, SignalData
-from edgenoise.study.data.held_out import with_held_out
+from edgenoise.study.data.held_out import read_part, with_held_out
 from edgenoise.study.data.named import IMAGE_SETS, LINK_SETS
 from edgenoise.study.data.readers.features import ListedFeatures, features_from, with_features
 from edgenoise.study.data.readers.graph_formats import graph_from
-from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.signals import read_signals, with_signals
 from edgenoise.study.errors import InputError
 
 
 def load_links(data: Data, objects: Mapping[str, Any]) -> LinkData:
     """`objects` holds what was passed from Python, by key."""
+    given, own_features = _given(data, objects), None
     if data.name:
-        return LINK_SETS[data.name]()
-    given = _given(data, objects)
-
-    def read(key: str) -> tuple[ListedGraph, LinkData]:
-        listed = graph_from(given[key], key, data)
+        dataset = LINK_SETS[data.name]()
+    else:
+        listed = graph_from(given["data.edges"], "data.edges", data)
         if data.time and listed.times is None:
-            raise InputError(f"data.time is set, but {key} has no columns. Give an edge list.")
-        graph = listed.simplified(weighted=False, origin=_origin(given[key], key))
-        return listed, LinkData(graph.ids, graph.edges, times=graph.times, notes=graph.notes)
-
-    graph, dataset = read("data.edges")
-    if data.val_edges or data.test_edges:
-        keys = ("data.val_edges", "data.test_edges")
-        dataset = with_held_out(dataset, *(read(k)[1] if k in given else None for k in keys))
+            raise InputError("data.time is set, but data.edges has no columns. Give an edge list.")
+        graph = listed.simplified(
+            weighted=False, origin=origin_of(given["data.edges"], "data.edges")
+        )
+        dataset = LinkData(graph.ids, graph.edges, times=graph.times, notes=graph.notes)
+        own_features = listed.features
+    if any(getattr(data, name) for name in Data.HELD_OUT):
+        dataset = with_held_out(dataset, *(read_part(p, given, data) for p in ("val", "test")))
     if data.features:
         source = given["data.features"]
         features = features_from(source, dataset.ids, data)
-        return with_features(dataset, features, _origin(source, "data.features"))
-    if graph.features is not None:
-        features = ListedFeatures(None, graph.features)
-        return with_features(dataset, features, _origin(given["data.edges"], "data.edges"))
+        return with_features(dataset, features, origin_of(source, "data.features"))
+    if own_features is not None:
+        features = ListedFeatures(None, own_features)
+        return with_features(dataset, features, origin_of(given["data.edges"], "data.edges"))
     return dataset
 
 
@@ -48,7 +46,7 @@ def load_signals(data: Data, objects: Mapping[str, Any]) -> SignalData:
         return IMAGE_SETS[data.name]()
     given = _given(data, objects)
     listed = graph_from(given["data.edges"], "data.edges", data)
-    graph = listed.simplified(weighted=True, origin=_origin(given["data.edges"], "data.edges"))
+    graph = listed.simplified(weighted=True, origin=origin_of(given["data.edges"], "data.edges"))
     signals = read_signals(given["data.signals"], graph.ids, "data.signals", data.part)
     return with_signals(graph, signals, graph_has_names=listed.has_names)
 
@@ -74,5 +72,5 @@ def _sources(data: Data) -> dict[str, str]:
     return {f"data.{name}": getattr(data, name) for name in Data.FILES if getattr(data, name)}
 
 
-def _origin(source: Any, key: str) -> str:
+def origin_of(source: Any, key: str) -> str:
     return source.name if isinstance(source, Path) else key

@@ -10,7 +10,6 @@ model:
   decoder: dot
   structure: true
   similarity: true
-  isolation: true
 noise:
   rate: 0.25
   kind: drop

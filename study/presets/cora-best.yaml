@@ -12,7 +12,6 @@ model:
   decoder: mlp
   structure: true
   similarity: true
-  isolation: true
 noise:
   rate: 0.55
   kind: drop

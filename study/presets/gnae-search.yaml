@@ -6,7 +6,6 @@ model:
   tfidf: true
   structure: true
   similarity: true
-  isolation: true
 noise:
   kind: drop
 train:

@@ -1,24 +1,21 @@
-# A good first search for missing links in your own graph: edgenoise run links data.edges=FILE
+# The missing links of your own graph: edgenoise run links data.edges=FILE
 model:
   name: gnae
   latent: 64
+  hops: 2
+  tfidf: true
   structure: true
   similarity: true
+noise:
+  kind: drop
+  target: removed
 train:
-  iterations: 300
-  eval_every: 25
-  patience: 4
-seeds: 2
+  metric: recall@10
+  iterations: 150
+  eval_every: 50
+seeds: 1
 search:
   space:
-    noise.kind: [drop, swap]
-    noise.target: [removed, noisy]
-    noise.rate: {low: 0.05, high: 0.7}
-    model.decoder: [dot, mlp]
-    model.hops: [1, 2, 3]
-    model.dropout: {low: 0.0, high: 0.9}
-    model.tfidf: [false, true]
-    train.lr: {low: 0.002, high: 0.03, log: true}
-  scheduler: asha
-  trials: 30
-  confirm: 5
+    noise.rate: [0.2, 0.5]
+    model.dropout: [0.0, 0.7]
+  confirm: 3

@@ -12,6 +12,7 @@ from edgenoise.study.config.resolve import resolve
 from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
+from edgenoise.study.results.migrations import migrated_settings
 from edgenoise.study.tasks.metrics import Metrics
 from edgenoise.study.training.jobs import Row
 
@@ -29,7 +30,9 @@ StoredRow = Annotated[
 ]
 StoredConfig = Annotated[
     TrialConfig,
-    PlainValidator(lambda given: given if isinstance(given, TrialConfig) else resolve(given)),
+    PlainValidator(
+        lambda given: given if isinstance(given, TrialConfig) else resolve(migrated_settings(given))
+    ),
     PlainSerializer(TrialConfig.settings),
 ]
 
@@ -127,6 +130,9 @@ class Finished(BaseModel):
     model_sizes: dict[str, Any] = Field(
         default={}, validation_alias=AliasChoices("model_sizes", "facts")
     )
+    folds: dict[str, list[float]] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
+    out_of_time: bool = False
     device: str | None = None
     error: str | None = None
     may_retry: bool = False  # it failed, and not by diverging

@@ -14,6 +14,7 @@ from edgenoise.study.errors import InputError
 from edgenoise.study.files import replace_file, replacing
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.ledger import Ledger, Record
+from edgenoise.study.results.migrations import migrated_state
 from edgenoise.study.tasks import TASKS
 
 LOCK_FILE, OPTUNA_FILE, SUMMARY_FILE = ".lock", "optuna.log", "summary.json"
@@ -52,7 +53,7 @@ class ResultFolder:
     def state(self, record: Record) -> bytes | None:
         """The checkpoint that this trial goes on from."""
         path = self._state_path(record)
-        return path.read_bytes() if path else None
+        return migrated_state(path.read_bytes(), record.config.seeds[0]) if path else None
 
     def store_state(self, record: Record, iteration: int, state: bytes) -> None:
         replace_file(self._checkpoints(record.cell) / f"{record.trial}-at-{iteration}.npz", state)

@@ -15,6 +15,7 @@ from edgenoise.study.config.study import COMPARE, FILE_KEYS, SPACE, VARIANT, Stu
 from edgenoise.study.errors import InputError
 from edgenoise.study.results.events import LEDGER_FILE, Launched, read_events
 from edgenoise.study.results.folder import ResultFolder
+from edgenoise.study.results.migrations import migrated_settings
 
 RESULTS = Path("results")
 
@@ -31,7 +32,9 @@ def identity_of(study: Study, contents: Settings) -> Settings:
             for name, keys in study.variants.items()
         ]
     identity |= {SPACE + k: d.model_dump(exclude_defaults=True) for k, d in study.space.items()}
-    identity |= flatten({"search": study.search.model_dump(exclude={"trials", "confirm", "refit"})})
+    identity |= flatten(
+        {"search": study.search.model_dump(exclude={"trials", "minutes", "confirm", "refit"})}
+    )
     identity["the order of compare"] = list(study.compare)  # it numbers the cells
     if study.search.evolves:  # members evolve together, so none can join later
         identity["search.trials"] = study.search.trials or DEFAULT_TRIALS
@@ -48,7 +51,7 @@ def identity_of(study: Study, contents: Settings) -> Settings:
 
 def differences(before: Settings, now: Settings) -> list[str]:
     """A key that an earlier release did not have counts as being at its default."""
-    before = {key: value for key, value in _defaults().items() if key in now} | before
+    before = {k: v for k, v in _defaults().items() if k in now} | migrated_settings(before)
     return [
         f"  {key}: {before.get(key, 'unset')} there, {now.get(key, 'unset')} here"
         for key in sorted({*before, *now})

@@ -33,8 +33,10 @@ def over_seeds_and_items(values: ArrayLike, jackknife: ArrayLike) -> Estimate:
     """
     seeds, folds = np.asarray(values, float), np.asarray(jackknife, float)
     narrow = over_seeds(seeds)
-    if narrow.interval is None or len(folds) < 2 or folds.var() == 0:
+    if len(folds) < 2 or folds.var() == 0:
         return narrow
+    if narrow.interval is None:  # one seed leaves the items alone
+        return _student(narrow.mean, folds.var() * (len(folds) - 1), len(folds) - 1)
     variances = np.array([seeds.var(ddof=1) / len(seeds), folds.var() * (len(folds) - 1)])
     freedom = 1 / ((variances / variances.sum()) ** 2 / [len(seeds) - 1, len(folds) - 1]).sum()
     wide = _student(narrow.mean, variances.sum(), freedom)

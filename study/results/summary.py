@@ -10,7 +10,7 @@ from edgenoise.study.results.events import DataInfo, Provenance, Status
 from edgenoise.study.results.ledger import Ledger, Record
 from edgenoise.study.results.standings import Standings, standings
 from edgenoise.study.results.statistics import holm, over_seeds, over_seeds_and_items
-from edgenoise.study.tasks.metrics import mean_metrics
+from edgenoise.study.tasks.metrics import METRICS, mean_metrics
 
 Interval = tuple[float, float] | None
 
@@ -41,7 +41,11 @@ class Arm:
         self.record, rows = record, record.end.selected
         self.search_trial = record.trial if record.source is None else record.source
         self.val, self.test = mean_metrics(r.val for r in rows), mean_metrics(r.test for r in rows)
-        self.intervals = {m: over_seeds([r.test[m] for r in rows]).interval for m in self.test}
+        folds = {m: each for m, each in record.end.folds.items() if METRICS[m].is_over_nodes}
+        self.intervals = {
+            m: over_seeds_and_items([r.test[m] for r in rows], folds.get(m, ())).interval
+            for m in self.test
+        }
 
 
 class Answer:
@@ -104,7 +108,7 @@ def _difference(record: Record, other: Record, baseline: str | None = None) -> D
     pairs = zip(ours.selected, rivals, strict=True)
     differences = [row.test[record.metric] - rival[record.metric] for row, rival in pairs]
     estimate = wide = over_seeds(differences)
-    if has_folds := bool(ours.jackknife and theirs.jackknife):
+    if has_folds := "model" in ours.jackknife and (baseline or "model") in theirs.jackknife:
         folds = np.subtract(ours.jackknife["model"], theirs.jackknife[baseline or "model"])
         wide = over_seeds_and_items(differences, folds)
     # Resampled splits give each seed its own test items, so the seeds' spread covers those too.

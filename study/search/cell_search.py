@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import optuna
 
@@ -15,15 +15,18 @@ from edgenoise.study.results.events import Evolved, Started
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record
 from edgenoise.study.results.standings import confirmation_of, finalists, standings
+from edgenoise.study.search.budget import CellBudget, Clock
 from edgenoise.study.search.job_maker import JobMaker
 from edgenoise.study.search.plan import Plan
 from edgenoise.study.search.population import Population
 from edgenoise.study.search.sampling import Sampling
 from edgenoise.study.training.jobs import Job
 
+Stage = Literal["search", "confirmation", "refit"]
+
 
 class CellSearch:
-    def __init__(self, cell: Cell, plan: Plan, folder: ResultFolder) -> None:
+    def __init__(self, cell: Cell, plan: Plan, folder: ResultFolder, clock: Clock) -> None:
         self._cell, self._plan = cell, plan
         self._search, self._ledger = plan.study.search, folder.ledger
         self._agenda, self._control = (
@@ -47,7 +50,15 @@ class CellSearch:
         if self._search.evolves:
             rate = cell.space.dimensions["noise.rate"]
             self._population = Population(self._search, rate, cell.base.train)
-        self._jobs = JobMaker(cell, plan, folder, self._population)
+        self._budget = None
+        if self._search.minutes:
+            arms, refits = 1 + bool(self._control), self._search.refit and plan.task(cell).REFITS
+            self._budget = CellBudget(
+                clock, self.records, len(self._fresh_seeds), arms, refits=refits
+            )
+        self._is_refitting = False
+        self.skipped: set[Stage] = set()  # for lack of time
+        self._jobs = JobMaker(cell, plan, folder, self._population, self._budget)
 
     @property
     def optuna_studies(self) -> list[optuna.Study]:
@@ -58,7 +69,7 @@ class CellSearch:
         if not self._is_searching():
             return 0, sum(1 for _ in self._unconfirmed())
         finals = 1 + bool(self._control) if self._fresh_seeds else 0
-        return max(len(self._agenda) - self._position(), 0) + len(self._to_replace), finals
+        return self._slots_left() + len(self._to_replace), finals
 
     def work_to_start(self) -> int:
         """In iterations of one seed."""
@@ -72,17 +83,19 @@ class CellSearch:
     def next_job(self, busy: set[int]) -> Job | None:
         """None while what is left depends on the `busy` trials."""
         self._evolve_if_due()
+        self._skip_what_cannot_fit()
         for record in self.records:
             if record.status == "running" and not record.paused and record.trial not in busy:
                 return self._jobs.to_train(record)
         if self._to_replace:
             return self._jobs.to_train(self._start_again(self._to_replace.pop(0)))
-        if (position := self._position()) < len(self._agenda):
-            return self._jobs.to_train(self._start_search(position))
+        if self._slots_left():
+            return self._jobs.to_train(self._start_search(self._position()))
         if not self._is_searching():
             for source in self._unconfirmed():
                 return self._jobs.to_train(self._start_confirmation(source))
         if self._has_ended() and (winner := self._to_refit()) and winner.trial not in busy:
+            self._is_refitting = True
             return self._jobs.to_refit(winner)
         return None
 
@@ -106,7 +119,11 @@ class CellSearch:
 
     def _to_refit(self) -> Record | None:
         result = standings(self._ledger, self._cell.index)
-        is_wanted = self._search.refit and self._plan.task(self._cell).REFITS
+        is_wanted = (
+            "refit" not in self.skipped
+            and self._search.refit
+            and self._plan.task(self._cell).REFITS
+        )
         return result.winner if is_wanted and result and result.winner.refit is None else None
 
     def _arm_of(self, record: Record) -> Sampling | None:
@@ -116,14 +133,34 @@ class CellSearch:
         return [record for record in self.records if record.phase == "search"]
 
     def _is_searching(self) -> bool:
-        has_more = self._position() < len(self._agenda) or bool(self._to_replace)
+        has_more = self._slots_left() > 0 or bool(self._to_replace)
         return has_more or any(record.status == "running" for record in self._searched())
+
+    def _slots_left(self) -> int:
+        return 0 if "search" in self.skipped else max(len(self._agenda) - self._position(), 0)
+
+    def _skip_what_cannot_fit(self) -> None:
+        """Whatever the time, a cell tries one configuration, and a population starts whole."""
+        if self._budget is None:
+            return
+        searched = self._searched()
+        if self._slots_left() and not self._population:
+            has_model = any(r.status != "failed" and not r.control for r in searched)
+            if has_model and not self._budget.allows_search(len(self._cell.base.seeds)):
+                self.skipped.add("search")
+        if (
+            not self._is_searching()
+            and len(list(self._unconfirmed())) == len(finalists(searched)) > 0
+        ):
+            self.skipped |= set() if self._budget.allows_confirmation() else {"confirmation"}
+        if self._has_ended() and (winner := self._to_refit()) and not self._is_refitting:
+            self.skipped |= set() if self._budget.allows_refit(winner) else {"refit"}
 
     def _position(self) -> int:
         return sum(record.replaces is None for record in self._searched())
 
     def _unconfirmed(self) -> Iterator[Record]:
-        if seeds := self._fresh_seeds:
+        if (seeds := self._fresh_seeds) and "confirmation" not in self.skipped:
             for source in finalists(self.records):
                 if not confirmation_of(source, self.records, seeds):
                     yield source

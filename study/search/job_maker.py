@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from edgenoise.models.ops.matrices import Array
+from edgenoise.models.ops.matrices import Array, packed_arrays
 from edgenoise.study.config.study import Cell
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record
+from edgenoise.study.results.migrations import migrated_arrays
+from edgenoise.study.search.budget import CellBudget
 from edgenoise.study.search.plan import Plan
 from edgenoise.study.search.population import Population, rate_at
 from edgenoise.study.training.jobs import Job
@@ -13,10 +15,16 @@ from edgenoise.study.training.jobs import Job
 
 class JobMaker:
     def __init__(
-        self, cell: Cell, plan: Plan, folder: ResultFolder, population: Population | None
+        self,
+        cell: Cell,
+        plan: Plan,
+        folder: ResultFolder,
+        population: Population | None,
+        budget: CellBudget | None,
     ) -> None:
         self._plan, self._folder, self._population = plan, folder, population
-        self._data = plan.task(cell).data.digest
+        self._budget, self._data = budget, plan.task(cell).data.digest
+        self._will_refit = plan.study.search.refit and plan.task(cell).REFITS and not budget
 
     def to_train(self, record: Record) -> Job:
         study, config = self._plan.study, record.config
@@ -29,6 +37,9 @@ class JobMaker:
             until = (reached // self._population.interval + 1) * self._population.interval
         elif record.evolves and record.source is not None:
             rates = self._realised_rates(self._folder.ledger.trials[record.source], shape)
+        # Under a budget any trial may turn out to be the last.
+        is_final = not (is_search and self._plan.agenda.confirmation_seeds) or bool(self._budget)
+        is_limited = record.phase == "search"
         return Job(
             record.trial,
             config,
@@ -37,7 +48,10 @@ class JobMaker:
             rates=rates,
             until=until,
             watched=is_search and study.search.scheduler == "asha",
-            final=not is_search or not self._plan.agenda.confirmation_seeds,
+            final=is_final,
+            traced=not study.space,
+            keeps_model=is_final and not self._will_refit,
+            seconds=self._budget.search_seconds() if self._budget and is_limited else None,
         )
 
     def to_refit(self, winner: Record) -> Job:
@@ -46,7 +60,9 @@ class JobMaker:
         length = {"iterations": chosen, "eval_every": chosen}
         config = winner.config.changed(seeds=winner.config.seeds[:1], train=length)
         rates = self._realised_rates(winner, (chosen, 1))
-        return Job(winner.trial, config, self._data, rates=rates, refit=True)
+        with np.load(self._folder.model_path(winner)) as saved:
+            model = packed_arrays(migrated_arrays(saved, config.settings()))
+        return Job(winner.trial, config, self._data, rates=rates, refits=model)
 
     def _realised_rates(self, source: Record, shape: tuple[int, int]) -> Array:
         """What its first seed went through, for every seed. After an early stop, the last rate."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
@@ -11,7 +11,8 @@ from edgenoise.study.files import replace_file
 from edgenoise.study.results.events import Evaluated, Finished, Refitted, Saved, Status
 from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder
 from edgenoise.study.results.ledger import Record
-from edgenoise.study.search.cell_search import CellSearch
+from edgenoise.study.search.budget import Clock
+from edgenoise.study.search.cell_search import CellSearch, Stage
 from edgenoise.study.search.plan import Plan
 from edgenoise.study.training.jobs import Job, Report
 
@@ -19,17 +20,25 @@ ATTEMPTS = 4  # a trial that loses this many workers without progress is what ki
 
 
 class Planner:
-    def __init__(self, plan: Plan, folder: ResultFolder) -> None:
+    def __init__(self, plan: Plan, folder: ResultFolder, began: float) -> None:
+        """`began` is when the command did, by `time.monotonic`."""
+        self.clock = Clock(plan.study.search.minutes, began)
         self.plan, self.ledger, self._folder = plan, folder.ledger, folder
         self.watchers: list[Callable[[], None]] = []  # called after each report
-        self._cells = [CellSearch(cell, plan, folder) for cell in plan.study.cells]
+        self._cells = [CellSearch(cell, plan, folder, self.clock) for cell in plan.study.cells]
         self._open = [cell for cell in self._cells if not cell.is_finished()]
+        self.clock.cells_to_start = len(self._open)
         self._busy: set[int] = set()
         self._losses: Counter[int] = Counter()
 
     @property
     def is_finished(self) -> bool:
         return not self._open
+
+    @property
+    def skipped(self) -> list[Stage]:
+        """The stages that `search.minutes` has cut short or left out, in some cell."""
+        return [each for each in get_args(Stage) if any(each in c.skipped for c in self._cells)]
 
     def trials_left(self) -> int:
         running = sum(r.status == "running" for cell in self._open for r in cell.records)
@@ -40,10 +49,12 @@ class Planner:
 
     def next_job(self) -> Job | None:
         """None while the rest depends on running jobs."""
-        for cell in self._open:
+        for cell in list(self._open):
             if job := cell.next_job(self._busy):
                 self._busy.add(job.trial)
                 return job
+            if cell.skipped and cell.is_finished():
+                self._open.remove(cell)
         return None
 
     def receive(self, trial: int, report: Report) -> bool:

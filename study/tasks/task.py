@@ -15,7 +15,7 @@ from edgenoise.noise.rates import Overfitting, share_of
 from edgenoise.study.config.trial import Data, Split, TrialConfig
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
-from edgenoise.study.tasks.metrics import Metrics
+from edgenoise.study.tasks.metrics import Metrics, Outcomes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,12 +42,12 @@ class Footprint(NamedTuple):
         return PROCESS_BYTES + self.shared + seeds * self.held + together * self.working
 
 
-class Outcomes(NamedTuple):
-    """One seed's evaluation. The arrays have a column for each held-out item."""
+class SeedResult(NamedTuple):
+    """One seed's evaluation. Its loss is NaN if it has diverged."""
 
     loss: float
-    val: Array
-    test: Array
+    val: Outcomes
+    test: Outcomes
     export: Callable[[], dict[str, Array]]  # a copy of the model that scored them
 
 
@@ -62,7 +62,7 @@ class Trainer(Protocol):
     def advance(self, first_iteration: int, rates: Array) -> None:
         """Train one iteration for each row of noise `rates` (iterations, seeds)."""
 
-    def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
+    def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:
         """Score the clean graph. The loss is that of `iteration`'s graph at `rates` (seeds,)."""
 
     def measure_overfitting(self) -> list[Overfitting]:
@@ -80,10 +80,22 @@ class SavedModel(NamedTuple):
     arrays: dict[str, Array]
 
 
+class Query(NamedTuple):
+    """The arguments of `predict`."""
+
+    top: int | None = None
+    per_node: int | None = None
+    pairs: Any = None
+    nodes: Any = None
+    explain: bool = False
+    edges: Any = None
+    features: Any = None
+
+
 class Predictor(Protocol):
     """The verbs that use a saved model. One that does not apply raises an `InputError`."""
 
-    def predict(self, top: int | None, per_node: int | None, pairs: Any) -> pd.DataFrame: ...
+    def predict(self, query: Query) -> pd.DataFrame: ...
 
     def embed(self, signals: Any) -> pd.DataFrame: ...
 
@@ -94,6 +106,7 @@ class Task(ABC, Generic[Config, Loaded]):
     """One data set, with what is worked out from it once for all its trials."""
 
     DATA: ClassVar[type[Dataset]]
+    COSTLY: ClassVar[tuple[str, ...]] = ()  # metrics that take too long for every evaluation
     REFITS: ClassVar = False  # whether a winner is trained again, on the held-out items too
 
     def __init__(self, data: Loaded, encoders: Mapping[str, Any]) -> None:
@@ -129,18 +142,32 @@ class Task(ABC, Generic[Config, Loaded]):
     ) -> Trainer: ...
 
     @abstractmethod
-    def metrics(self, outcomes: Array) -> Metrics: ...
+    def metrics(self, outcomes: Outcomes) -> Metrics: ...
 
     @abstractmethod
-    def baselines(self, config: Config, seed: int) -> dict[str, Array]:
-        """The test outcomes of each simple rival, on this seed's split."""
+    def baselines(self, config: Config, seed: int, *, costly: bool) -> dict[str, Outcomes]:
+        """Each simple rival's test outcomes on this seed's split, with or without `COSTLY`'s."""
+
+    def costly_outcomes(self, config: Config, seed: int, model: Mapping[str, Array]) -> Outcomes:
+        """The test outcomes behind the `COSTLY` metrics, for a model that a trainer exported."""
+        return {}
+
+    def for_use(
+        self, config: Config, model: dict[str, Array], refitted: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        """The arrays to save, from the first seed's and from those of any refit."""
+        return model | dict(refitted)
+
+    @abstractmethod
+    def split_notes(self, config: Config) -> list[str]:
+        """Sentences on what is held out."""
 
     @staticmethod
     @abstractmethod
     def predictor(saved: SavedModel) -> Predictor: ...
 
-    def illustrations(self, saved: SavedModel) -> Iterable[tuple[str, Figure]]:
-        """Titled pictures of the model at work on the user's data."""
+    def illustrations(self, saved: SavedModel) -> Iterable[tuple[str, Figure | pd.DataFrame]]:
+        """Titled pictures or tables of the model at work on the user's data."""
         return ()
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.rates import Overfitting
-from edgenoise.study.tasks.task import Outcomes, Trainer
+from edgenoise.study.tasks.task import SeedResult, Trainer
 
 
 class SeedGroups:
@@ -25,7 +25,7 @@ class SeedGroups:
         for part, trainer in self._groups:
             trainer.advance(first_iteration, rates[:, part])
 
-    def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
+    def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:
         scored = (trainer.evaluate(iteration, rates[part]) for part, trainer in self._groups)
         return [outcomes for group in scored for outcomes in group]
 

@@ -50,6 +50,9 @@ class Conclusion:
     model_sizes: dict[str, Any]
     baselines: dict[str, list[Metrics]] = field(default_factory=dict)  # each seed's, on test
     jackknife: dict[str, list[float]] = field(default_factory=dict)  # the model's and baselines'
+    folds: dict[str, list[float]] = field(default_factory=dict)  # the model's, in each metric
+    notes: list[str] = field(default_factory=list)
+    out_of_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,10 @@ class Job:
     until: int | None = None  # save and pause at this iteration
     watched: bool = False  # report each evaluation at once, since the trial may be stopped
     final: bool = False  # its test figures will be quoted, so their uncertainty is worked out
-    refit: bool = False  # train on the held-out edges too: only the model is of use
+    traced: bool = False  # its test curve may be drawn, so the deciding metric is in each row
+    keeps_model: bool = False  # its model may be saved as it is, so it is made ready for use
+    refits: bytes | None = None  # a model to train again, on the held-out items too
+    seconds: float | None = None  # after this long it ends where it is
 
 
 @dataclass

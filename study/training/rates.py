@@ -1,5 +1,7 @@
 """The noise rate of every seed in every iteration."""
 
+import time
+
 import numpy as np
 
 from edgenoise.models.ops.matrices import Array
@@ -19,15 +21,25 @@ class RateController:
         self._adapts = config.noise.schedule == ADAPTIVE and given is None
         self.values = _scheduled(config) if given is None else given.copy()  # (iterations, seeds)
 
-    def advance(self, trainer: Trainer, start: int, stop: int) -> None:
+    def advance(
+        self, trainer: Trainer, start: int, stop: int, deadline: float | None = None
+    ) -> int:
+        """Returns the iteration reached, which is earlier than `stop` if time ran out."""
+        stride = PERIOD if deadline is None else 1
         while start < stop:
             if self._adapts and start % PERIOD == 0 and start > 0:
-                self.values[start : start + PERIOD] = list(
-                    map(adapted_rate, trainer.measure_overfitting())
-                )
-            until = min(stop, (start // PERIOD + 1) * PERIOD)
+                measured = trainer.measure_overfitting()
+                self.values[start : start + PERIOD] = list(map(adapted_rate, measured))
+            until, began = (
+                min(stop, (start // PERIOD + 1) * PERIOD, start + stride),
+                time.monotonic(),
+            )
             trainer.advance(start, self.values[start:until])
-            start = until
+            start, now = until, time.monotonic()
+            if deadline is not None and now > deadline:
+                break
+            stride *= 4 if now - began < 0.25 else 1
+        return start
 
     def means(self, start: int, stop: int) -> list[float]:
         """Each seed's mean rate in these iterations. A constant rate comes out exactly."""

@@ -35,7 +35,7 @@ class Worker:
         """Train for as long as reports are asked for. A failure is a report too."""
         try:
             yield from self._within_memory(job)
-        except DivergedError as error:
+        except (DivergedError, InputError) as error:
             yield Report(error=str(error), diverged=True)
         except Exception as error:
             yield Report(error=f"{type(error).__name__}: {error}")
@@ -75,15 +75,15 @@ class Worker:
 
     def _fill(self, report: Report, trial: Trial, job: Job, deadline: float) -> None:
         while not (trial.is_complete or report.paused):
-            report.evaluations.append(trial.step())
+            report.evaluations += trial.step()
             report.paused = trial.iteration == job.until and not trial.is_complete
             if job.watched or time.monotonic() > deadline:
                 break
-        report.iteration, report.selected = trial.iteration, trial.selected
         if trial.is_complete:
             name = torch.cuda.get_device_name() if self._device.type == "cuda" else "cpu"
-            report.conclusion = trial.conclusion(job, name)
+            report.conclusion = trial.conclude(name)
             report.model = trial.model()
+        report.iteration, report.selected = trial.iteration, trial.selected
 
     def _batch_bytes(self) -> int:
         if self._device.type == "cpu":

@@ -14,7 +14,7 @@ from edgenoise.study.results.ledger import Record
 from edgenoise.study.results.standings import leader
 from edgenoise.study.search.plan import Plan
 from edgenoise.study.search.planner import Planner
-from edgenoise.study.views.wording import counts_text, figure, settings_text
+from edgenoise.study.views.values import counts_text, figure, settings_text
 
 REFRESH_SECONDS = 0.2
 LINE_SECONDS = 5.0  # between lines where there is no terminal to redraw
@@ -117,7 +117,7 @@ class _Status:
         if done > before:
             left = round((time.monotonic() - since) * (total - done) / (done - before))
             parts.append(f"about {left // 60}:{left % 60:02} left")
-        if best := leader(self._planner.ledger.by_cell[records[-1].cell]):
+        if best := leader(record for record in records if record.metric == records[-1].metric):
             varied = self._planner.ledger.varied(best)
             parts.append(f"best val {best.metric} {figure(best.score)} {settings_text(varied)}")
         return done, total, " · ".join(parts).strip()

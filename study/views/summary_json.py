@@ -44,6 +44,7 @@ def _cell(cell: CellSummary, summary: Summary) -> Document:
         "confirmed": winner.phase == "confirm",
         "model": winner.end.model_sizes,
         "refit": winner.refit,
+        "notes": winner.end.notes,
         "baselines": answer.baselines,
         "over_baselines": {name: asdict(each) for name, each in answer.over_baselines.items()},
     }

@@ -174,7 +174,7 @@ def test_a_study_outlives_its_client_scales_a_worker_up_and_comes_back(cluster, 
     job = run_cli(*arguments, "--detach").stdout.strip()
     followed = run_cli(*arguments, timeout=150)
     assert job in followed.stderr
-    assert followed.stdout.startswith("Winner")
+    assert followed.stdout.startswith("Of a node's hidden links")
     assert [each["InstanceType"] for each in instances()] == ["m7i.xlarge", "g5.xlarge"]
     expected = study.run(SETTINGS, {"resources.concurrency": 1})
     assert_same_figures(study.load("results/lab/first"), expected)

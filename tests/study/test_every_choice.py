@@ -13,7 +13,7 @@ from edgenoise.study.config.resolve import MODELS, fields_of
 from support import QUICK, RATES, random_edges, small_signals
 
 FIXED = QUICK | {"train.iterations": 4, "data.name": None, "search.confirm": 2}
-LINKS = {"data.edges": random_edges(40, 160)}
+LINKS = {"data.edges": random_edges(50, 400), "split.val": 0.25, "split.test": 0.25}
 SIGNALS = {
     "data.edges": (waves := small_signals()).adjacency(),
     "data.signals": waves.signals.values,

@@ -67,8 +67,11 @@ def graph_from_edge_list(table: Table, data: Data) -> ListedGraph:
     return graph
 
 
-def read_pairs(source: Any, nodes: pd.Index, data: Data) -> Array:
-    """(2, pairs) positions in `nodes`, in the order given. `data` is how the graph was read."""
+def read_pairs(source: Any, nodes: pd.Index, data: Data) -> tuple[Array, Array]:
+    """(2, pairs) ids in the order given, and their positions in `nodes`, or −1.
+
+    `data` is how the graph was read.
+    """
     if isinstance(source, Path):
         table = read_table(source, "pairs")
     elif isinstance(source, pd.DataFrame):
@@ -82,16 +85,14 @@ def read_pairs(source: Any, nodes: pd.Index, data: Data) -> Array:
     unnamed = {} if is_named else {"source": None, "target": None}
     data = data.model_copy(update=unnamed | {"header": None})
     table = _edge_rows(table, data, nodes)
-    ends = (as_text(table.cells[end]) for end in _ends(table, data))
-    return np.stack([_positions(ids, nodes, table.origin) for ids in ends])
+    ends = [as_text(table.cells[end]) for end in _ends(table, data)]
+    return np.array(ends, object), np.stack([positions_of(ids, nodes) for ids in ends])
 
 
-def _positions(ids: pd.Series, nodes: pd.Index, origin: str) -> Array:
+def positions_of(ids: pd.Series, nodes: pd.Index) -> Array:
     positions = nodes.get_indexer(pd.Index(ids))
     for spelling in (ids.str.removeprefix("'"), whole_ids(ids)):  # `'=x` as we write it; `7.0`
         positions = np.where(positions < 0, nodes.get_indexer(pd.Index(spelling)), positions)
-    for line in ids.index[positions < 0][:1]:
-        raise InputError(f"{origin}, line {line}: the graph has no node {ids[line]!r}.")
     return positions
 
 

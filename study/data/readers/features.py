@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse import csr_array
 
+from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import LinkData, counted_notes, feature_matrix, numbered
 from edgenoise.study.data.feature_transform import Categories, FeatureTransform, with_numbers_typed
@@ -72,11 +74,16 @@ def features_from(
     return features
 
 
-def with_features(graph: LinkData, features: ListedFeatures, origin: str) -> LinkData:
+def feature_rows(graph: LinkData, features: ListedFeatures, origin: str) -> tuple[csr_array, Array]:
+    """The matrix, and each node's row in it, or −1."""
     matrix = feature_matrix(features.matrix) if features.matrix.ndim == 2 else None
     if matrix is None or not np.isfinite(matrix.data).all():
         raise InputError(f"{origin} needs a row of finite numbers for each node.")
-    rows = _rows_of(graph, features.ids, matrix.shape[0], origin)
+    return matrix, _rows_of(graph, features.ids, matrix.shape[0], origin)
+
+
+def with_features(graph: LinkData, features: ListedFeatures, origin: str) -> LinkData:
+    matrix, rows = feature_rows(graph, features, origin)
     found = rows >= 0
     if 2 * found.sum() < graph.nodes:
         raise InputError(

@@ -52,6 +52,7 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
         resources, bundle = placement(planner.plan.study.resources, demand, cluster)
         tasks = {digest: ray.put(task) for digest, task in planner.plan.tasks.items()}
         runner = tune.with_parameters(JobRunner, tasks=tasks, resources=resources)
+        planner.clock.workers = resources.concurrency or 1
         while not planner.is_finished:
             concurrency = min(resources.concurrency or 1, max(planner.trials_left(), 1))
             _experiment(Dispatch(planner), runner, bundle, concurrency, scratch)

@@ -1,5 +1,17 @@
 """From a configuration to its link model."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+
+from edgenoise.models.links.graph import Graph
+from edgenoise.models.ops.matrices import named_under
+
+if TYPE_CHECKING:  # a model without a ranker never loads Numba
+    from edgenoise.models.links.ranker import Ranker
+
 import inspect
 from collections.abc import Callable, Mapping
 
@@ -51,14 +63,34 @@ def build_autoencoder(
 
 
 def saved_link_model(
-    settings: LinkSettings, features: NodeFeatures, arrays: Mapping[str, Array]
+    settings: LinkSettings,
+    features: NodeFeatures,
+    arrays: Mapping[str, Array],
+    own: OwnEncoders | None = None,
+    ranker: Ranker | None = None,
 ) -> LinkModel:
+    """Without `own`, a saved embedding stands in for its encoder. `ranker` is one at hand."""
     draws = Draws.seeded([0])
-    if "embedding" in arrays:
+    if "embedding" in arrays and own is None:
         encoder: Encoder = FixedEncoder(*arrays["embedding"].shape)
     else:
-        encoder = build_encoder(settings, features, draws, {})
-    return LinkModel(encoder, build_decoder(settings, draws), settings.tfidf).loaded(arrays)
+        encoder = build_encoder(settings, features, draws, own or {})
+    if (weights := named_under("ranker.", arrays)) and ranker is None:
+        ranker = _new_ranker(settings, features, 0)
+        ranker.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})
+    decoder = build_decoder(settings, draws)
+    return LinkModel(encoder, decoder, settings.tfidf, ranker=ranker).loaded(arrays)
+
+
+def fitted_ranker(settings: LinkSettings, graph: Graph, seed: int) -> Ranker:
+    return _new_ranker(settings, graph.features, seed).fit(graph, settings.ranker_noise)
+
+
+def _new_ranker(settings: LinkSettings, features: NodeFeatures, seed: int) -> Ranker:
+    from edgenoise.models.links.ranker import Ranker
+
+    draws = Draws.seeded([seed]).fork("ranker")
+    return Ranker(draws, with_features=settings.similarity and features.are_given)
 
 
 def build_decoder(model: LinkSettings, draws: Draws) -> InnerProduct:

@@ -6,12 +6,13 @@ import numpy as np
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.rates import share_of
-from edgenoise.study.config.links import BUILT_IN_ENCODER, LinkConfig, is_own
+from edgenoise.study.config.links import BUILT_IN_ENCODER, SUGGESTION_METRICS, LinkConfig, is_own
 from edgenoise.study.config.trial import Split
-from edgenoise.study.data.dataset import LinkData
-from edgenoise.study.data.held_out import POOL, TEST, VAL
+from edgenoise.study.data.dataset import POOL, TEST, VAL, LinkData
 from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.task import Footprint, check_can_resample, check_room_for_noise
+
+ALL_RANKED_UP_TO = 7000  # nodes
 
 
 def check_links(config: LinkConfig, dataset: LinkData) -> None:
@@ -38,6 +39,15 @@ def check_links(config: LinkConfig, dataset: LinkData) -> None:
             "Lower split.val and split.test, and check data.time if it is set."
         )
     check_room_for_noise(config, dataset.nodes, training)
+    given = (dataset.val_negatives, dataset.test_negatives)
+    negatives = min(
+        n if own is None else own.shape[-2] for n, own in zip((val, test), given, strict=True)
+    )
+    if (metric := config.train.metric).startswith("hits@") and int(metric[5:]) > negatives:
+        raise InputError(
+            f"train.metric={metric} would always be 1: an edge is ranked against only "
+            f"{negatives:,} non-edges. Choose another metric, or hold out more edges."
+        )
     lowest = min(noise.limits or (1,))
     if noise.target == "removed" and share_of(training, lowest) == 0:
         raise InputError(
@@ -53,13 +63,13 @@ def link_footprint(config: LinkConfig, dataset: LinkData) -> Footprint:
     weights = 4 * sum(a * b for a, b in zip([inputs, *widths], widths, strict=False))
     encoder = getattr(config.model, "encoder", BUILT_IN_ENCODER)
     densified = 4 * nodes * inputs * (is_own(encoder) and features is not None)
-    by_edge = sum(widths) * (
-        encoder != BUILT_IN_ENCODER
-    )  # PyG's layers hold a vector for each edge
+    # PyG's layers hold a vector for each edge.
+    by_edge = sum(widths) * (encoder != BUILT_IN_ENCODER)
     by_node = sum(widths) + widths[-1] * getattr(config.model, "hops", 1)
+    shortlists = 20_000 * ranked_nodes(config, nodes) * config.model.has_ranker
     return Footprint(
         shared=16 * (entries + values) + 100 * nodes,
-        held=3 * weights + 40 * (entries + values) + densified,
+        held=4 * weights + 40 * (entries + values) + densified + shortlists,
         working=4 * weights + (128 + 24 * by_edge) * entries + 16 * nodes * by_node,
     )
 
@@ -80,3 +90,15 @@ def held_out_edges(dataset: LinkData, split: Split) -> tuple[int, int]:
     _, val, test = np.bincount(edge_roles(dataset, split), minlength=3).tolist()
     total = dataset.edge_count
     return val or share_of(total, split.val), test or share_of(total, split.test)
+
+
+def ranked_nodes(config: LinkConfig, nodes: int) -> int:
+    """How many nodes' suggestions are judged. Fewer are where that decides nothing."""
+    if config.split.ranked_nodes:
+        return min(config.split.ranked_nodes, nodes)
+    decides = config.train.metric in SUGGESTION_METRICS
+    if config.split.resample and not decides:  # each seed adds a test set of its own
+        return min(nodes, 500)
+    if nodes <= ALL_RANKED_UP_TO:
+        return nodes
+    return max(3000, 50_000_000 // nodes) if decides else max(200, 20_000_000 // nodes)

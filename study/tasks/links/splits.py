@@ -1,5 +1,22 @@
 """What each seed trains, validates and tests on."""
 
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import torch.nn.functional as F
+
+from edgenoise.models.links.heuristics import heuristics_for
+from edgenoise.study.config.links import LinkConfig, LinkSettings, LinkSplit
+from edgenoise.study.tasks.links.building import fitted_ranker
+from edgenoise.study.tasks.links.checks import ranked_nodes
+from edgenoise.study.tasks.links.evaluation import HeldOutPairs, HiddenEdges
+from edgenoise.study.tasks.metrics import Outcomes
+
+if TYPE_CHECKING:
+    from edgenoise.models.links.ranker import Ranker
+
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -8,14 +25,11 @@ import torch
 from torch import Tensor
 
 from edgenoise.models.links.graph import Graph, NodeFeatures
-from edgenoise.models.links.terms import Pairs, cosines, neighbour_scores
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.draws import Draws, sort_rows
 from edgenoise.noise.edges import NonEdges
 from edgenoise.noise.pairs import pack, unpack
-from edgenoise.study.config.trial import Split
-from edgenoise.study.data.dataset import LinkData
-from edgenoise.study.data.held_out import POOL, TEST, VAL
+from edgenoise.study.data.dataset import POOL, TEST, VAL, LinkData
 from edgenoise.study.tasks.links.checks import edge_roles, held_out_edges
 from edgenoise.study.tasks.task import split_draws
 
@@ -28,7 +42,7 @@ class EdgeSplit(NamedTuple):
     test: Tensor  # (2, pairs)
 
 
-def split_edges(dataset: LinkData, split: Split, seed: int) -> EdgeSplit:
+def split_edges(dataset: LinkData, split: LinkSplit, seed: int) -> EdgeSplit:
     for_val, for_test = split_draws(split, seed)
     edges = pack(*torch.tensor(dataset.edges))[None]
     roles = torch.tensor(edge_roles(dataset, split))
@@ -46,22 +60,71 @@ def split_edges(dataset: LinkData, split: Split, seed: int) -> EdgeSplit:
 
     test, rest = hold_out(edges[:, roles == POOL], edges, TEST, test_count, for_test)
     val, train = hold_out(rest, torch.cat([edges, test[1:]], 1), VAL, val_count, for_val)
+    linked = torch.from_numpy(np.flatnonzero(np.bincount(torch.cat(unpack(train[0])))))
+    if split.protocol == "linked" and len(linked) < dataset.nodes:
+        drawn = _non_edges_among(linked, edges[0], for_val.fork("linked"), val_count + test_count)
+        val[1], test[1] = drawn[:val_count], drawn[val_count:]
     return EdgeSplit(train[0], val, test)
 
 
-class SeedSplit:
-    """One seed's training graph, and its held-out pairs on that graph: edges, then non-edges."""
+def _non_edges_among(nodes: Tensor, edges: Tensor, draws: Draws, count: int) -> Tensor:
+    """Padded with `EMPTY` where there are too few."""
+    ends = torch.stack(unpack(edges))
+    inside = torch.searchsorted(nodes, ends[:, torch.isin(ends, nodes).all(0)].contiguous())
+    non_edges = NonEdges(pack(*inside)[None], len(nodes))
+    drawn = non_edges.sample(draws, min(count, non_edges.total, inside.size(1)))[0]
+    return F.pad(pack(*(nodes[end] for end in unpack(drawn))), (0, count - len(drawn)))
 
-    def __init__(self, parts: EdgeSplit, features: NodeFeatures) -> None:
-        self.graph = Graph(parts.train, features)
-        self.val, self.test = (
-            Pairs(self.graph, np.stack(unpack(part.flatten().numpy()))) for part in parts[1:]
+
+class SeedSplit:
+    """One seed's training graph, with what is held out from it."""
+
+    def __init__(
+        self, dataset: LinkData, features: NodeFeatures, split: LinkSplit, seed: int
+    ) -> None:
+        self.parts, self._split, self._seed = split_edges(dataset, split, seed), split, seed
+        self.graph = Graph(self.parts.train, features)
+        self.val = HeldOutPairs(self.graph, self.parts.val, dataset.val_negatives, split.protocol)
+        self.test = HeldOutPairs(
+            self.graph, self.parts.test, dataset.test_negatives, split.protocol
         )
+        self._hidden: dict[int, HiddenEdges] = {}
+        self._rankers: dict[tuple[float, bool], Ranker] = {}
+
+    @property
+    def validation_share(self) -> float:
+        """Of the held-out edges. Validation cannot tell the others from non-edges."""
+        return self.parts.val.size(1) / (self.parts.val.size(1) + self.parts.test.size(1))
+
+    def hidden_val(self, askers: int) -> HiddenEdges:
+        if askers not in self._hidden:
+            self._hidden[askers] = HiddenEdges(self.graph, self.parts.val[0], self._sample(askers))
+        return self._hidden[askers]
+
+    def hidden_test(self, askers: int) -> HiddenEdges:
+        """On the training and the validation edges, since a user's model knows them all."""
+        known = Graph(
+            torch.cat([self.parts.train, self.parts.val[0]]).sort().values, self.graph.features
+        )
+        return HiddenEdges(known, self.parts.test[0], self._sample(askers))
+
+    def ranker(self, model: LinkSettings) -> Ranker | None:
+        """Fitted once for all the trials that can share it."""
+        key = (model.ranker_noise, model.similarity)
+        if model.has_ranker and key not in self._rankers:
+            self._rankers[key] = fitted_ranker(model, self.graph, self._seed)
+        return self._rankers[key] if model.has_ranker else None
 
     @cached_property
-    def baselines(self) -> dict[str, Array]:
-        scores = heuristic_scores(self.graph, self.test.ends)
-        return {name: values.reshape(2, -1) for name, values in scores.items()}
+    def baselines(self) -> dict[str, Outcomes]:
+        """On the test pairs."""
+        heuristics = heuristics_for(Graph(self.parts.train, self.graph.features))  # not kept
+        scores = {name: each.pairs(self.test.pairs.ends) for name, each in heuristics.items()}
+        return {name: {} if s is None else self.test.outcomes(s) for name, s in scores.items()}
+
+    def _sample(self, count: int) -> Array:
+        draws = Draws.seeded([self._split.seed]).fork("askers")
+        return draws.permutation(self.graph.nodes)[0, :count].numpy()
 
 
 class Splits:
@@ -69,16 +132,27 @@ class Splits:
 
     def __init__(self, dataset: LinkData) -> None:
         features = NodeFeatures(dataset.features, dataset.nodes)
-        self.whole = Graph(pack(*torch.tensor(dataset.edges)), features)
-        self.of = lru_cache(maxsize=64)(
-            lambda split, seed: SeedSplit(split_edges(dataset, split, seed), features)
+        self.known = Graph(pack(*torch.tensor(dataset.known_edges)), features)
+        self.of = of = lru_cache(maxsize=64)(partial(SeedSplit, dataset, features))
+        self._test = test = lru_cache(maxsize=2)(
+            lambda split, seed, askers: of(split, seed).hidden_test(askers)
         )
+        self._baselines = lru_cache(maxsize=64)(lambda *key: _ranked_by_heuristics(test(*key)))
+        self._first_seed: int | None = None
+
+    def hidden_test(self, config: LinkConfig, seed: int) -> HiddenEdges:
+        return self._test(*self._test_key(config, seed))
+
+    def ranked_baselines(self, config: LinkConfig, seed: int) -> dict[str, Outcomes]:
+        return self._baselines(*self._test_key(config, seed))
+
+    def _test_key(self, config: LinkConfig, seed: int) -> tuple[LinkSplit, int, int]:
+        """A sealed test set is the same for every seed."""
+        if not config.split.resample:
+            seed = self._first_seed = seed if self._first_seed is None else self._first_seed
+        return config.split, seed, ranked_nodes(config, self.known.nodes)
 
 
-def heuristic_scores(graph: Graph, pairs: Array) -> dict[str, Array]:
-    """Scores for `pairs` (2, m), from the training graph and the features alone."""
-    scores = neighbour_scores(graph.matrix, pairs)
-    if graph.features.are_given:
-        scores["feature_cosine"] = cosines(graph.features.plain, pairs)
-    # Equal sums taken in another order differ in their last bits, and must still tie.
-    return {name: values.astype(np.float32) for name, values in scores.items()}
+def _ranked_by_heuristics(hidden: HiddenEdges) -> dict[str, Outcomes]:
+    heuristics = heuristics_for(hidden.askers.graph)
+    return {name: hidden.outcomes(each) for name, each in heuristics.items()}

@@ -1,5 +1,6 @@
 """Link prediction with a graph autoencoder under edge noise."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,6 @@ from torch import Tensor
 from edgenoise.models.links.features import features_on
 from edgenoise.models.links.model import LinkModel, Scorer
 from edgenoise.models.links.module_encoder import ModuleEncoder
-from edgenoise.models.links.terms import TERMS, Pairs
 from edgenoise.models.ops.matrices import Array
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.models.ops.stepping import Stepper
@@ -19,12 +19,14 @@ from edgenoise.models.ops.weights import arrays_of
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import unpack
 from edgenoise.noise.rates import Overfitting
-from edgenoise.study.config.links import LinkConfig
+from edgenoise.study.config.links import SUGGESTION_METRICS, LinkConfig
 from edgenoise.study.tasks.links.batches import Batches
-from edgenoise.study.tasks.links.building import OwnEncoders, build_autoencoder
+from edgenoise.study.tasks.links.building import OwnEncoders, build_autoencoder, fitted_ranker
+from edgenoise.study.tasks.links.calibration import BlendPairs
+from edgenoise.study.tasks.links.checks import ranked_nodes
 from edgenoise.study.tasks.links.splits import SeedSplit, Splits
 from edgenoise.study.tasks.metrics import separation
-from edgenoise.study.tasks.task import Hardware, Outcomes
+from edgenoise.study.tasks.task import Hardware, SeedResult
 
 OVERFITTING_EDGES = 4096  # training edges that the adaptive schedule looks at
 
@@ -40,20 +42,24 @@ class LinkTrainer:
         *,
         refit: bool,
     ) -> None:
-        self._whole, nodes, device = splits.whole, splits.whole.nodes, hardware.device
+        self._known, nodes, device = splits.known, splits.known.nodes, hardware.device
         self._splits = [splits.of(config.split, seed) for seed in seeds]
-        # The terms' weights need held-out edges, so a refit keeps the winner's.
-        self._terms = [kind for key, kind in TERMS.items() if getattr(config.model, key)] * (
-            not refit
-        )
-        self._draws, features = Draws.seeded(seeds, device), splits.whole.features
+        self._is_refit, self._config = refit, config
+        self._draws, features = Draws.seeded(seeds, device), splits.known.features
         config = config.for_graph(nodes)
         self.autoencoder = build_autoencoder(config, features, self._draws.fork("weights"), own)
         encoder, decoder = self.autoencoder.encoder, self.autoencoder.decoder
         self._model = LinkModel(encoder, decoder, config.model.tfidf, features.idf)
         self._features = features_on(device, self._model.inputs(features), len(seeds))
-        edges = [(splits.whole if refit else split.graph).edges for split in self._splits]
+        edges = [(splits.known if refit else split.graph).edges for split in self._splits]
         self._graph = Adjacency(torch.stack(edges).to(device), nodes)
+        self._rankers = [
+            fitted_ranker(config.model, splits.known, seed)
+            if refit and config.model.has_ranker
+            else split.ranker(config.model)
+            for seed, split in zip(seeds, self._splits, strict=True)
+        ]
+        self._blend_pairs: dict[int, BlendPairs] = {}
         self._batches = Batches(config, self._features, self._graph, hardware)
         self._is_built_in = not isinstance(encoder, ModuleEncoder)
         self._is_fused = hardware.fused and self._is_built_in
@@ -81,7 +87,7 @@ class LinkTrainer:
         self.autoencoder.iterate(self._batches.noisy(draws, counts, capacity), draws.fork("model"))
 
     @torch.no_grad()
-    def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
+    def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:
         draws = self._draws.at(iteration)
         batch = self._batches.noisy(draws, *self._batches.counts(rates))
         losses = self.autoencoder.loss(batch, draws.fork("model")).tolist()
@@ -92,7 +98,8 @@ class LinkTrainer:
     @torch.no_grad()
     def measure_overfitting(self) -> list[Overfitting]:
         return [
-            _overfitting(model.bind(split.graph, z), split) for model, split, z in self._seeds()
+            _overfitting(replace(model, ranker=None).bind(split.graph, z), split)
+            for model, split, z in self._seeds()
         ]
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -105,26 +112,38 @@ class LinkTrainer:
         """Each seed's model as it is now, its split, and its embedding of the training graph."""
         embeddings = self._model.encoder.embed(self._features, self._graph)
         for index, (split, z) in enumerate(zip(self._splits, embeddings, strict=True)):
-            yield replace(self._model, seed=index), split, z
+            yield replace(self._model, seed=index, ranker=self._rankers[index]), split, z
 
-    def _outcomes(self, loss: float, model: LinkModel, split: SeedSplit, z: Tensor) -> Outcomes:
-        val = model.bind(split.graph, z).pairs(split.val)
-        if self._terms and np.isfinite(val).all():
-            model, val = model.with_terms(self._terms, val, split.val)
-        test = model.bind(split.graph, z).pairs(split.test)
-        return Outcomes(loss, val.reshape(2, -1), test.reshape(2, -1), partial(self._export, model))
+    def _outcomes(self, loss: float, model: LinkModel, split: SeedSplit, z: Tensor) -> SeedResult:
+        if not z.square().sum().isfinite():
+            loss = math.nan
+        if self._is_refit or math.isnan(loss):  # a refit has no held-out edge, and keeps the blend
+            return SeedResult(loss, {}, {}, partial(self._export, model))
+        hidden = None
+        if self._config.train.metric in SUGGESTION_METRICS:
+            hidden = split.hidden_val(ranked_nodes(self._config, split.graph.nodes))
+        if model.ranker:
+            if model.seed not in self._blend_pairs:
+                self._blend_pairs[model.seed] = BlendPairs(split, model.ranker, hidden)
+            model = replace(
+                model, blend=self._blend_pairs[model.seed].blend(model.bind(split.graph, z))
+            )
+        scorer = model.bind(split.graph, z)
+        val, test = (part.outcomes(scorer.pairs(part.pairs)) for part in (split.val, split.test))
+        val |= hidden.outcomes(scorer) if hidden else {}
+        return SeedResult(loss, val, test, partial(self._export, model))
 
     def _export(self, model: LinkModel) -> dict[str, Array]:
-        if self._is_built_in:
+        if self._is_built_in or model.seed:  # only a first seed's model is ever saved
             return model.arrays()
         # With the embedding, predictions need neither the encoder's code nor one version of it.
-        edges = self._whole.edges.to(self._graph.edges).expand(len(self._splits), -1)
-        z = model.encoder.embed(self._features, Adjacency(edges, self._whole.nodes))
+        edges = self._known.edges.to(self._graph.edges).expand(len(self._splits), -1)
+        z = model.encoder.embed(self._features, Adjacency(edges, self._known.nodes))
         return model.arrays() | arrays_of({"embedding": z}, model.seed)
 
 
 def _overfitting(scorer: Scorer, split: SeedSplit) -> Overfitting:
     edges = split.graph.edges.numpy()
-    sample = np.stack(unpack(edges[:: -(-len(edges) // OVERFITTING_EDGES)]))
-    seen, val = scorer.pairs(Pairs(split.graph, sample)), scorer.pairs(split.val).reshape(2, -1)
-    return Overfitting(separation(seen, val[0]), separation(*val))
+    seen = scorer.logits(np.stack(unpack(edges[:: -(-len(edges) // OVERFITTING_EDGES)])))
+    held_out, others = np.split(scorer.logits(split.val.pairs.ends), [split.val.is_edge.sum()])
+    return Overfitting(separation(seen, held_out), separation(held_out, others))

@@ -19,7 +19,7 @@ from edgenoise.study.data.dataset import SignalData
 from edgenoise.study.data.readers.signals import in_node_order, read_signals
 from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.signals.trainer import build_cae
-from edgenoise.study.tasks.task import SavedModel
+from edgenoise.study.tasks.task import Query, SavedModel
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class SignalPredictor:
         network = build_cae(config.model, data.channels, hierarchy, Draws.seeded([0]))
         self.model = SignalModel.loaded(network, hierarchy, arrays)
 
-    def predict(self, top: int | None, per_node: int | None, pairs: Any) -> NoReturn:
+    def predict(self, query: Query) -> NoReturn:
         raise InputError("this model reconstructs signals. Use reconstruct, or embed with a file.")
 
     def embed(self, signals: Any) -> pd.DataFrame:
         if signals is None:
-            self.predict(None, None, None)
+            self.predict(Query())
         labels, readings, _ = self._read(signals)
         codes = torch.cat([self.model.encode(b, self._levels)[0] for b in self._batches(readings)])
         return pd.concat([labels, pd.DataFrame(codes.numpy()).add_prefix("z")], axis=1)

@@ -13,6 +13,7 @@ from edgenoise.models.signals.graph_cae import charbonnier
 from edgenoise.models.signals.model import Scaling
 from edgenoise.study.config.signals import SampleSplit
 from edgenoise.study.data.dataset import Signals
+from edgenoise.study.tasks.metrics import Outcomes
 from edgenoise.study.tasks.signals.checks import held_out_samples
 from edgenoise.study.tasks.task import split_draws
 
@@ -96,7 +97,7 @@ class SampleSplits:
         return Readings(self._values(device), self._unit, splits)
 
 
-def linear_baselines(readings: Readings, code_size: int) -> dict[str, Array]:
+def linear_baselines(readings: Readings, code_size: int) -> dict[str, Outcomes]:
     """One seed's test errors under PCA of the code's size, and under the training mean."""
     from sklearn.decomposition import PCA  # takes a second to import
 
@@ -107,10 +108,10 @@ def linear_baselines(readings: Readings, code_size: int) -> dict[str, Array]:
     )
     pca = PCA(min(code_size, *fitted.shape), random_state=0).fit(fitted)
 
-    def errors(guesses: Array) -> Array:
+    def errors(guesses: Array) -> Outcomes:
         outputs = torch.tensor(guesses).view(len(given), test.size(1), -1).transpose(0, 1)
         # These read no graph, so their error on a perturbed one is their squared error again.
-        return error_sums(test, scaling.readings(outputs))[0, [0, 1, 2, 2]].numpy()
+        return {"items": error_sums(test, scaling.readings(outputs))[0, [0, 1, 2, 2]].numpy()}
 
     return {
         "pca": errors(pca.inverse_transform(pca.transform(given))),

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from edgenoise.models.ops.matrices import Array
 from edgenoise.models.signals.hierarchy import Hierarchy
 from edgenoise.study.config.signals import Cae, CaeConfig
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import SignalData
 from edgenoise.study.data.loading import load_signals
-from edgenoise.study.tasks.metrics import Metrics, signal_metrics
-from edgenoise.study.tasks.signals.checks import check_signals, signal_footprint
+from edgenoise.study.tasks.metrics import Metrics, Outcomes, signal_metrics
+from edgenoise.study.tasks.signals.checks import check_signals, held_out_samples, signal_footprint
 from edgenoise.study.tasks.task import Footprint, Hardware, Predictor, SavedModel, Task, Trainer
 
 if TYPE_CHECKING:
@@ -89,12 +88,17 @@ class SignalTask(Task[CaeConfig, SignalData]):
         )
         return SignalTrainer(config, self.data, hierarchy, readings, seeds, hardware)
 
-    def metrics(self, outcomes: Array) -> Metrics:
+    def metrics(self, outcomes: Outcomes) -> Metrics:
         return signal_metrics(outcomes)
 
-    def baselines(self, config: CaeConfig, seed: int) -> dict[str, Array]:
+    def baselines(self, config: CaeConfig, seed: int, *, costly: bool) -> dict[str, Outcomes]:
         split = config.split
         return self._splits.baselines(split, seed * split.shuffle, self._code_size(config.model))
+
+    def split_notes(self, config: CaeConfig) -> list[str]:
+        val, test = held_out_samples(self.data.signals, config.split)
+        which = "drawn at random" if config.split.shuffle else "the last ones"
+        return [f"Held out: {val:,} validation and {test:,} test samples, {which}."]
 
     @staticmethod
     def predictor(saved: SavedModel) -> Predictor:

@@ -22,9 +22,9 @@ from edgenoise.noise.pairs import pack
 from edgenoise.noise.rates import Overfitting, share_of
 from edgenoise.study.config.signals import Cae, CaeConfig
 from edgenoise.study.data.dataset import SignalData
-from edgenoise.study.tasks.metrics import separation
+from edgenoise.study.tasks.metrics import Outcomes, separation
 from edgenoise.study.tasks.signals.samples import Readings, error_sums
-from edgenoise.study.tasks.task import Hardware, Outcomes
+from edgenoise.study.tasks.task import Hardware, SeedResult
 
 OVERFITTING_SAMPLES = 256  # of each part, that the adaptive schedule looks at
 
@@ -78,11 +78,11 @@ class SignalTrainer:
         self._optimiser.descend([self._loss(iteration, counts, capacity).sum()], [None], decay)
 
     @torch.no_grad()
-    def evaluate(self, iteration: int, rates: Array) -> list[Outcomes]:
+    def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:
         losses = self._loss(iteration, *edge_counts(self._noise.clean, rates)).tolist()
         val, test = self._score(self._readings.val), self._score(self._readings.test)
         exports = (partial(self._model.arrays, seed) for seed in range(len(losses)))
-        return list(map(Outcomes, losses, val, test, exports))
+        return list(map(SeedResult, losses, val, test, exports))
 
     @torch.no_grad()
     def measure_overfitting(self) -> list[Overfitting]:
@@ -117,11 +117,11 @@ class SignalTrainer:
         noisy = noise(draws, counts, capacity)
         return self._graph_levels.perturbed(noisy.edges, self._weights[noisy.origins])
 
-    def _score(self, rows: Tensor) -> Array:
+    def _score(self, rows: Tensor) -> list[Outcomes]:
         clean, damaged = (
             self._errors(rows, each) for each in (self._graph_levels.clean, self._damaged)
         )
-        return np.concatenate([clean, damaged[:, 2:]], 1)
+        return [{"items": sums} for sums in np.concatenate([clean, damaged[:, 2:]], 1)]
 
     def _errors(self, rows: Tensor, levels: list[Level]) -> Array:
         sums = []

@@ -9,10 +9,13 @@ import optuna
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.results.rate_sweeps import RateSweep
 from edgenoise.study.results.statistics import over_seeds
+from edgenoise.study.tasks.metrics import METRICS
+from edgenoise.study.views.values import Named
 
 WIDE, NARROW = (9.0, 3.2), (6.0, 3.4)
 MOST_LINES = 10  # beyond this, neither colours nor a legend can tell them apart
@@ -28,7 +31,8 @@ def score_against_rate(trials: pd.DataFrame, metric: str) -> Figure:
         axes.scatter(
             pruned.rate, pruned[f"val_{metric}"], s=12, c="0.7", marker="x", label="stopped early"
         )
-    axes.set(xlabel="mean noise rate", ylabel=f"validation {metric}")
+    axes.set(xlabel="mean noise rate", ylabel=f"validation {Named(metric)}")
+    _in_percent(axes, metric)
     figure.legend(loc="outside right upper", frameon=True)  # or its marks would pass for trials
     return figure
 
@@ -37,20 +41,28 @@ def curves(histories: Mapping[str, pd.DataFrame], metric: str) -> Figure:
     """Learning curves beside the rates that produced them. A band spans the seeds."""
     figure = Figure(WIDE, layout="constrained")
     panels = {
-        f"val_{metric}": f"validation {metric}",
+        f"val_{metric}": f"validation {Named(metric)}",
         "loss": "training loss",
         "noise_rate": "noise rate",
     }
     for axes, (column, label) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         for name, history in histories.items():
-            spread = history.groupby("iteration")[column].agg(["mean", "min", "max"])
+            # A seed that has stopped keeps its last value, or the mean would jump.
+            by_seed = history.pivot(index="iteration", columns="seed", values=column).ffill()
+            spread = by_seed.T.agg(["mean", "min", "max"]).T
             (line,) = axes.plot(spread["mean"], marker="o" if len(spread) < 3 else "", label=name)
             axes.fill_between(
                 spread.index, spread["min"], spread["max"], color=line.get_color(), alpha=0.15, lw=0
             )
         axes.set(xlabel="iteration", ylabel=label)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    _in_percent(figure.axes[0], metric)
     return figure
+
+
+def _in_percent(axes: Any, metric: str) -> None:
+    if METRICS[metric].is_share:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def score_by_rate_and_length(sweeps: Mapping[str, RateSweep]) -> Figure:
@@ -68,8 +80,9 @@ def score_by_rate_and_length(sweeps: Mapping[str, RateSweep]) -> Figure:
                 # Rates are evenly spaced, and lines are nudged apart so that their bars show.
                 places = np.arange(table.shape[1]) + 0.05 * (order - (len(lengths) - 1) / 2)
                 lines[iteration] = _with_intervals(axes, places, table, colours[order])
+            _in_percent(axes, metric)
             axes.set_xticks(range(table.shape[1]), [f"{rate:g}" for rate in table.columns])
-            axes.set(title=name, xlabel="noise rate", ylabel=f"test {metric}")
+            axes.set(title=name, xlabel="noise rate", ylabel=f"test {Named(metric)}")
     labels = [f"{iteration:,} iterations" for iteration in lengths]
     handles = [lines[iteration] for iteration in lengths]
     figure.legend(handles, labels, loc="outside upper center", ncols=len(lengths))
@@ -100,7 +113,7 @@ def parameter_charts(study: optuna.Study, metric: str) -> Iterator[tuple[str, Fi
     for title, draw in drawings.items():
         # Optuna draws through pyplot, and sets a style for the whole process.
         with plt.rc_context(), plt.ioff(), warnings.catch_warnings(action="ignore"):
-            axes = draw(study, params=varied, target_name=f"validation {metric}")  # type: ignore[operator]
+            axes = draw(study, params=varied, target_name=f"validation {Named(metric)}")  # type: ignore[operator]
         for side in ("left", "center"):
             axes.set_title("", loc=side)
         if legend := axes.get_legend():

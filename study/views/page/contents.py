@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import optuna
@@ -12,7 +13,7 @@ from edgenoise.study.results.events import DataInfo
 from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder, optuna_name
 from edgenoise.study.results.rate_sweeps import rate_sweeps
 from edgenoise.study.results.saved_models import model_folder, open_model
-from edgenoise.study.results.summary import Answer, CellSummary, Comparison
+from edgenoise.study.results.summary import Answer, CellSummary, Comparison, Difference
 from edgenoise.study.tasks import TASKS
 from edgenoise.study.views.page.charts import (
     MOST_LINES,
@@ -23,17 +24,15 @@ from edgenoise.study.views.page.charts import (
 from edgenoise.study.views.page.section import Section
 from edgenoise.study.views.page.sweep_sections import sweep_sections
 from edgenoise.study.views.result import Result
+from edgenoise.study.views.values import Named, Stat, axes_text, counts_text, settings_text
+from edgenoise.study.views.verdicts import verdicts
 from edgenoise.study.views.wording import (
     DETAILED_CELLS,
     arms_of,
-    axes_text,
+    caption,
     chosen_settings,
-    difference_text,
     figures_table,
-    seeds_text,
-    settings_text,
     side_by_side,
-    verdict,
 )
 
 
@@ -65,16 +64,14 @@ def _study(result: Result, title: str) -> Iterator[Section]:
     for index, cell in enumerate(cells[:DETAILED_CELLS]):
         if cell.answer and (len(cells) == 1 or cell.trials.total() > 1):
             yield from _answer(cell, cell.answer)
-            yield from _figures(result, index, cell.answer)
             if is_finished:
                 yield from _illustrations(result.folder, index, cell.data)
+            yield from _figures(result, index, cell.answer)
     if len(failed := trials[trials.status == "failed"]):
         yield Section("Failed trials", table=failed[["trial", "error"]])
     if len(trials):
-        deciding = {cell.answer.metric for cell in cells if cell.answer}
-        figures = trials.filter(regex="^(val|test)_").columns
-        minor = [name for name in figures if name.partition("_")[2] not in deciding]
-        yield Section("Trials", table=trials.drop(columns=[*minor, "error"]))
+        deciding = {record.metric for record in result.folder.ledger.trials.values()}
+        yield Section("Trials", table=_trials_table(trials, deciding))
     environments = dict.fromkeys(
         ", ".join([*map(" ".join, each.versions.items()), each.platform])
         for each in summary.provenance
@@ -84,18 +81,43 @@ def _study(result: Result, title: str) -> Iterator[Section]:
 
 def _answer(cell: CellSummary, answer: Answer) -> Iterator[Section]:
     winner, metric = answer.winner.record, answer.metric
-    lines = [f"Winner: {settings_text(chosen_settings(winner))}"]
-    if effect := answer.noise_effect:
-        size = f"Its effect on test {metric} is {difference_text(effect)}."
-        lines.append(f"{verdict(effect, winner.goal)} {size}")
-    lines += [settings_text(sizes)] if (sizes := winner.end.model_sizes) else []
-    lines.append(f"Test means over {seeds_text(winner)}, ± a 95% interval:")
-    yield Section(f"The answer {axes_text(cell.axes)}".strip(), lines, figures_table(answer))
-    gains = [(name, difference_text(gain)) for name, gain in answer.over_baselines.items()]
+    yield Section(f"The answer {axes_text(cell.axes)}".strip(), verdicts(answer))
+    lines = [
+        " ".join(
+            [f"Data: {winner.config.data.label}, with {counts_text(cell.data)}.", *winner.end.notes]
+        ),
+        *(
+            f"{name}: {settings_text(chosen_settings(arm.record))}"
+            for name, arm in arms_of(answer).items()
+        ),
+        *([settings_text(winner.end.model_sizes)] if winner.end.model_sizes else []),
+        caption(winner),
+    ]
+    yield Section("Test scores", lines, figures_table(answer))
+    gains = [(Named(name), _gain(each, metric)) for name, each in answer.over_baselines.items()]
     yield Section(
         "Against the baselines",
-        table=pd.DataFrame(gains, columns=["baseline", f"test {metric}: winner less baseline"]),
+        ["Paired differences, ± the widest 95% interval:"],
+        pd.DataFrame(gains, columns=["baseline", f"test {metric}: winner less baseline"]),
     )
+
+
+def _gain(difference: Difference, metric: str) -> Stat:
+    return Stat(
+        metric, difference.mean, difference.over_seeds_and_test or difference.over_seeds, "+"
+    )
+
+
+def _trials_table(trials: pd.DataFrame, deciding: set[str]) -> pd.DataFrame:
+    """With the deciding metrics alone, just after each trial's number."""
+    scores = {
+        name: trials[name].map(partial(Stat, metric), na_action="ignore")
+        for metric in sorted(deciding)
+        for name in (f"val_{metric}", f"test_{metric}")
+        if name in trials
+    }
+    others = trials.drop(columns=["trial", "error", *trials.filter(regex="^(val|test)_")])
+    return pd.concat([trials[["trial"]].assign(**scores), others], axis=1)
 
 
 def _figures(result: Result, index: int, answer: Answer) -> Iterator[Section]:
@@ -119,13 +141,16 @@ def _figures(result: Result, index: int, answer: Answer) -> Iterator[Section]:
 def _illustrations(folder: ResultFolder, cell: int, data: DataInfo) -> Iterator[Section]:
     saved = open_model(model_folder(folder, cell))
     task = TASKS[saved.config.TASK](folder.dataset(data.hash, saved.config), {})
-    for title, figure in task.illustrations(saved):
-        yield Section(title, figure=figure, shows_data=True)
+    for title, shown in task.illustrations(saved):
+        if isinstance(shown, pd.DataFrame):
+            yield Section(title, table=shown, shows_data=True)
+        else:
+            yield Section(title, figure=shown, shows_data=True)
 
 
 def _side_by_side(named: list[tuple[str, Result, CellSummary]]) -> Iterator[Section]:
     table = side_by_side([(name, cell) for name, _, cell in named])
-    yield Section("Side by side", ["Test means, ± a 95% interval over seeds:"], table)
+    yield Section("Side by side", ["Test means, ± a 95% interval:"], table)
     winners = [(n, r.history, c.answer.winner.record) for n, r, c in named if c.answer]
     histories: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
     for name, history, winner in winners[:MOST_LINES]:
@@ -139,6 +164,6 @@ def _comparison(row: Comparison, cells: list[CellSummary]) -> dict[str, Any]:
     return {
         "cell": axes_text(cells[row.cell].axes),
         "less": axes_text(cells[row.against].axes),
-        "difference": difference_text(row.difference),
+        "difference": _gain(row.difference, row.metric),
         "p (Holm)": row.p_holm,
     }

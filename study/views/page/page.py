@@ -15,9 +15,10 @@ from matplotlib.figure import Figure
 from edgenoise.study.files import replace_file
 from edgenoise.study.results.output import write_table
 from edgenoise.study.views.page.contents import sections
+from edgenoise.study.views.page.latex import latex_table
 from edgenoise.study.views.page.section import Section
 from edgenoise.study.views.result import Result
-from edgenoise.study.views.wording import Stat, cell_text
+from edgenoise.study.views.values import Stat, cell_text, heading
 
 REPORT_FILE = "report.html"
 STYLE = {
@@ -40,7 +41,7 @@ def write_report(
         parts = [(each, each.figure and _data_url(each.figure)) for each in sections(results)]
         source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         page = Template(source, autoescape=True).render(
-            sections=parts, text=cell_text, number=_number
+            sections=parts, text=cell_text, heading=heading, number=_number
         )
         replace_file(path, page.encode())
         if export:
@@ -56,16 +57,16 @@ def _export(section: Section, stem: Path) -> None:
             replace_file(stem.with_suffix(f".{kind}"), _rendered(section.figure, kind))
     if section.table is not None:
         write_table(_with_numbers(section.table), stem.with_suffix(".csv"))
-        style = section.table.map(cell_text).style.hide().format(escape="latex")
-        latex = style.format_index(escape="latex", axis=1).to_latex(hrules=True)
-        replace_file(stem.with_suffix(".tex"), latex.replace("±", r"$\pm$").encode())
+        replace_file(stem.with_suffix(".tex"), latex_table(section.table).encode())
 
 
 def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """A column of means with margins becomes two that a spreadsheet can compute with."""
     columns: dict[str, pd.Series] = {}
     for name, column in table.items():
-        columns[str(name)] = column.map(lambda v: v.mean if isinstance(v, Stat) else v)
+        columns[str(name)] = column.map(
+            lambda v: v.mean if isinstance(v, Stat) else getattr(v, "key", v)
+        )
         margins = column.map(lambda v: v.margin if isinstance(v, Stat) else None)
         if margins.notna().any():
             columns[f"{name} ±"] = margins

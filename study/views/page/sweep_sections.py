@@ -9,7 +9,7 @@ from edgenoise.study.results.rate_sweeps import RateSweep
 from edgenoise.study.results.statistics import over_seeds
 from edgenoise.study.views.page.charts import score_by_rate_and_length
 from edgenoise.study.views.page.section import Section
-from edgenoise.study.views.wording import Stat, axes_text
+from edgenoise.study.views.values import Named, Stat, axes_text
 
 MOST_PANELS = 8  # rows of a figure, and figures of a page
 
@@ -58,7 +58,7 @@ def _best_rates(name: str, sweep: RateSweep) -> Iterator[TableRow]:
             rate = sweep.best_rate(sweep.at(iteration, f"val_{metric}"))
             row[f"{metric}: rate chosen on test"] = sweep.best_rate(test)
             row[f"{metric}: rate chosen on validation"] = rate
-            row[f"test {metric}"] = _mean(test[rate])
+            row[f"test {metric}"] = _mean(metric, test[rate])
         yield row
 
 
@@ -66,33 +66,34 @@ def _gains(name: str, sweep: RateSweep) -> Iterator[TableRow]:
     for metric in sweep.metrics:
         for iteration in sweep.iterations:
             test = sweep.at(iteration, f"test_{metric}")
-            row: TableRow = {"": name, "metric": metric, "iterations": iteration}
-            gains = {f"{r:g}": _gain(test[r], test[0]) for r in test.columns.drop([0])}
-            yield row | {"no noise": _mean(test[0])} | gains
+            row: TableRow = {"": name, "metric": Named(metric), "iterations": iteration}
+            gains = {f"{r:g}": _gain(metric, test[r], test[0]) for r in test.columns.drop([0])}
+            yield row | {"no noise": _mean(metric, test[0])} | gains
 
 
 def _against_early_stopping(name: str, sweep: RateSweep) -> TableRow:
     val, test, end = f"val_{sweep.metric}", f"test_{sweep.metric}", sweep.iterations[-1]
+    metric = sweep.metric
     last, early = sweep.at(end, test), sweep.stopped_early(test)
     last_rate = sweep.best_rate(sweep.at(end, val).drop(columns=0))
     early_rate = sweep.best_rate(sweep.stopped_early(val).drop(columns=0))
     return {
         "": name,
-        "metric": sweep.metric,
-        "neither": _mean(last[0]),
-        "early stopping": _mean(early[0]),
-        "noise": _mean(last[last_rate]),
+        "metric": Named(metric),
+        "neither": _mean(metric, last[0]),
+        "early stopping": _mean(metric, early[0]),
+        "noise": _mean(metric, last[last_rate]),
         "rate": last_rate,
-        "both": _mean(early[early_rate]),
+        "both": _mean(metric, early[early_rate]),
         "rate for both": early_rate,
-        "noise less early stopping": _gain(last[last_rate], early[0]),
-        "both less early stopping": _gain(early[early_rate], early[0]),
+        "noise less early stopping": _gain(metric, last[last_rate], early[0]),
+        "both less early stopping": _gain(metric, early[early_rate], early[0]),
     }
 
 
-def _mean(per_seed: pd.Series) -> Stat:
-    return Stat(*over_seeds(per_seed)[:2])
+def _mean(metric: str, per_seed: pd.Series) -> Stat:
+    return Stat(metric, *over_seeds(per_seed)[:2])
 
 
-def _gain(ours: pd.Series, theirs: pd.Series) -> Stat:
-    return Stat(*over_seeds(ours - theirs)[:2], sign="+", like=theirs.mean())
+def _gain(metric: str, ours: pd.Series, theirs: pd.Series) -> Stat:
+    return Stat(metric, *over_seeds(ours - theirs)[:2], sign="+", like=theirs.mean())

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ class Runs:
         self._published = set(self._marks.read_text().split()) if self._marks.exists() else set()
         self._live: dict[int, Any] = {}
         self._logged: dict[int, int] = {}  # the last iteration of each live run
+        self._latest: dict[int, dict[int, Row]] = defaultdict(dict)  # by trial and seed
         self._finishing = ThreadPoolExecutor(FINISHING_AT_ONCE)
         self._launch: Launched
         self._trials: set[int] = set()
@@ -119,11 +121,17 @@ class Runs:
     def _log(self, event: Evaluated) -> None:
         if event.iteration > self._logged[event.trial]:  # a resumed trial repeats some
             self._logged[event.trial] = event.iteration
-            means = _means(event.rows) | {"iteration": event.iteration, "score": event.score}
+            latest = self._latest[event.trial]  # a seed that has stopped keeps its last row
+            latest |= {row.seed: row for row in event.rows}
+            means = _means(list(latest.values())) | {
+                "iteration": event.iteration,
+                "score": event.score,
+            }
             self._live[event.trial].log(means, step=event.iteration, commit=True)
 
     def _finish(self, event: Finished) -> None:
         run = self._live.pop(event.trial)
+        self._latest.pop(event.trial, None)
         selected = _means(event.selected) if event.selected else {}
         figures = {k: v for k, v in selected.items() if k.startswith(("val_", "test_"))}
         run.summary.update(figures | {"status": event.status})

@@ -1,9 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from edgenoise.study import InputError
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.readers.edge_lists import read_pairs
 
@@ -14,8 +14,8 @@ def read(source, /, **keys):
     if isinstance(source, str):
         Path("pairs.csv").write_text(source)
         source = Path("pairs.csv")
-    positions = read_pairs(source, NODES, Data(edges="edges.csv", **keys))
-    return [tuple(NODES[pair]) for pair in positions.T]
+    names, positions = read_pairs(source, NODES, Data(edges="edges.csv", **keys))
+    return list(zip(*np.where(positions < 0, names, NODES.to_numpy()[positions]), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -47,5 +47,4 @@ def test_the_graphs_column_names_count_only_where_the_pairs_have_them():
 
 
 def test_a_misspelt_first_pair_is_no_header():
-    with pytest.raises(InputError, match="line 1: the graph has no node 'usr2'"):
-        read("user1,usr2\n0,1\n2,3\n0,2\n")
+    assert read("user1,usr2\n0,1\n2,3\n0,2\n")[0] == ("user1", "usr2")

@@ -8,8 +8,9 @@ import pytest
 
 from edgenoise import study
 from edgenoise.study import InputError
+from edgenoise.study.config.links import LinkSplit
 from edgenoise.study.config.loading import IN_MEMORY
-from edgenoise.study.config.trial import Data, Split
+from edgenoise.study.config.trial import Data
 from edgenoise.study.data.loading import load_links
 from edgenoise.study.data.named.download import raw_folder
 from edgenoise.study.tasks.links.splits import split_edges
@@ -21,7 +22,7 @@ PAIRS = random_edges(20, 100).T
 @pytest.mark.parametrize("nodes", [22, 60])
 def test_the_parts_are_disjoint_and_have_their_sizes(nodes):
     graph = small_graph(nodes, 200)
-    train, val, test = split_edges(graph, Split(), seed=1)
+    train, val, test = split_edges(graph, LinkSplit(), seed=1)
     parts = [pair_set(part) for part in (train, val[0], test[0], val[1], test[1])]
     assert [len(part) for part in parts] == [170, 10, 20, 10, 20]
     assert set.union(*parts[:3]) == pair_set(packed(graph.edges))
@@ -30,7 +31,9 @@ def test_the_parts_are_disjoint_and_have_their_sizes(nodes):
 
 @pytest.mark.parametrize("resample", [False, True])
 def test_the_test_set_is_sealed_unless_resampled(resample):
-    first, second = (split_edges(small_graph(), Split(resample=resample), seed) for seed in (1, 2))
+    first, second = (
+        split_edges(small_graph(), LinkSplit(resample=resample), seed) for seed in (1, 2)
+    )
     assert first.test.equal(second.test) != resample
     assert not first.val.equal(second.val)
 
@@ -42,7 +45,7 @@ def loaded(objects, **keys):
 
 def test_given_edges_are_held_out_even_if_listed_for_training():
     dataset = loaded({"edges": PAIRS, "val_edges": PAIRS[:7], "test_edges": PAIRS[-9:, ::-1]})
-    train, val, test = split_edges(dataset, Split(), seed=1)
+    train, val, test = split_edges(dataset, LinkSplit(), seed=1)
     assert [pair_set(p) for p in (val[0], train, test[0])] == [
         set(map(tuple, part)) for part in (PAIRS[:7], PAIRS[7:-9], PAIRS[-9:])
     ]
@@ -55,7 +58,7 @@ def test_by_time_the_latest_first_appearances_are_held_out_and_ties_stay_togethe
     frame = pd.DataFrame(PAIRS, columns=["source", "target"]).assign(when=days.strftime("%d/%m/%Y"))
     again = frame.head(3).assign(when="28/02/2025")
     train, val, test = split_edges(
-        loaded({"edges": pd.concat([again, frame])}, time="when"), Split(), 1
+        loaded({"edges": pd.concat([again, frame])}, time="when"), LinkSplit(), 1
     )
     assert [pair_set(p) for p in (train, val[0], test[0])] == [
         set(map(tuple, part)) for part in (PAIRS[:80], PAIRS[80:88], PAIRS[88:])

@@ -57,7 +57,7 @@ def traced(tmp_path_factory):
 
 def test_results_go_to_stdout_and_ray_stays_quiet(traced):
     _, done = traced
-    assert done.stdout.startswith("Winner")
+    assert done.stdout.startswith("Of a node's hidden links")
     assert "best val auc" in done.stderr or "trials" in done.stderr
     assert not re.search(r"INFO|WARNING|Traceback|Warning", done.stderr)
 

@@ -44,7 +44,11 @@ def test_the_files_agree_with_each_other():
         "common_neighbours",
         "adamic_adar",
         "resource_allocation",
+        "degree_product",
+        "three_steps",
+        "pagerank",
         "feature_cosine",
+        "smoothed_cosine",
     }
     assert "95% interval" in str(result)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from edgenoise import study
+from edgenoise.study.errors import InputError
 
 
 @pytest.fixture(autouse=True)
@@ -27,13 +28,15 @@ def test_saved_models_give_the_same_answers():
     )
 
 
-@pytest.mark.parametrize("folder", ["edges", "readings"])
+@pytest.mark.parametrize("folder", ["sage", "readings"])
 def test_a_finished_study_reports_and_extends(folder):
     before = pd.read_csv(f"{folder}/trials.csv")
     assert "The answer" in study.report(folder).read_text()
     after = study.run(folder, {"search.trials": 3}).trials
     assert (after.phase == "search").sum() == 3
-    pd.testing.assert_frame_equal(*(t.filter(like="test_").head(4) for t in (before, after)))
+    pd.testing.assert_frame_equal(
+        *(t[before.filter(like="test_").columns].head(4) for t in (before, after))
+    )
 
 
 def test_an_interrupted_trial_goes_on_from_its_checkpoint():
@@ -57,3 +60,24 @@ def test_models_with_an_mlp_and_every_term_predict_the_same(is_rerun):
 
 def assert_close(table, name):
     pd.testing.assert_frame_equal(table, pd.read_csv(name), check_dtype=False, atol=1e-4)
+
+
+def test_an_unfinished_study_goes_on_under_the_protocol_that_it_began_with():
+    expected, result = pd.read_csv("plain-history.csv"), study.run("plain-unfinished")
+    expected = expected.drop(columns=expected.filter(like="hits@"))  # too few non-edges for them
+    pd.testing.assert_frame_equal(result.history[expected.columns], expected, atol=1e-4)
+    assert result.config["split"]["protocol"] == "paper"
+    assert len(study.run("plain-unfinished").trials) == 4
+
+
+@pytest.mark.parametrize(
+    ("folder", "more"),
+    [("terms-unfinished", {}), ("terms", {"search.trials": 3}), ("edges", {"search.trials": 3})],
+)
+def test_trials_with_a_ranker_are_never_added_to_those_with_linear_terms(folder, more):
+    before = Path(folder, "ledger.jsonl").read_bytes()
+    with pytest.raises(InputError, match="no trial can be added"):
+        study.run(folder, more)
+    assert Path(folder, "ledger.jsonl").read_bytes() == before
+    assert "The answer" in study.report(folder).read_text()
+    assert study.train("terms", out="again").config["model"]["structure"]

@@ -16,7 +16,7 @@ from edgenoise.study.results.ledger import Ledger
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.tasks.links.task import LinkTask
 from edgenoise.study.tasks.links.trainer import LinkTrainer
-from edgenoise.study.tasks.task import Outcomes
+from edgenoise.study.tasks.task import SeedResult
 from support import QUICK, RATES, assert_same_figures
 
 SEARCH = QUICK | RATES | {"search.confirm": 0, "search.refit": False, "seeds": 1}
@@ -29,11 +29,18 @@ def peak_at_a_third(monkeypatch):
 
     def evaluate(self, iteration, rates):
         misses = (np.full((1, 20), abs(rate - 1 / 3)) for rate in rates)
-        return [Outcomes(0.0, 1 - miss, miss, lambda: {"w": np.ones(1)}) for miss in misses]
+        return [
+            SeedResult(0.0, {"items": 1 - miss}, {"items": miss}, lambda: {"w": np.ones(1)})
+            for miss in misses
+        ]
 
     monkeypatch.setattr(LinkTrainer, "advance", lambda *_: None)
     monkeypatch.setattr(LinkTrainer, "evaluate", evaluate)
-    monkeypatch.setattr(LinkTask, "metrics", staticmethod(lambda s: {"auc": float(s.mean())}))
+    monkeypatch.setattr(
+        LinkTask, "metrics", staticmethod(lambda s: {"auc": float(s["items"].mean())})
+    )
+    monkeypatch.setattr(LinkTask, "COSTLY", ())
+    monkeypatch.setattr(LinkTask, "for_use", lambda self, config, model, refitted: model)
 
 
 def optuna_trials(folder, name="cell 0"):

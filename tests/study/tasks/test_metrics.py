@@ -1,13 +1,12 @@
-import networkx as nx
 import numpy as np
 import pytest
 from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_auc_score
-from sklearn.metrics.pairwise import cosine_similarity
 
-from edgenoise.study.tasks.links.splits import Splits, heuristic_scores
+from edgenoise import study
+from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.metrics import link_metrics, separation, signal_metrics
-from support import random_edges, small_graph
+from support import random_edges
 
 
 @pytest.mark.parametrize("levels", [1, 2, 7, 10**6])
@@ -21,25 +20,28 @@ def test_link_metrics_equal_scikit_learns_and_scipys_with_ties(levels, seed):
         "ap": average_precision_score(labels, scores.ravel()),
         "mrr": (1 / ranks).mean(),
     } | {f"hits@{k}": (ranks <= k).mean() for k in (10, 50, 100)}
-    assert link_metrics(scores) == pytest.approx(expected)
+    assert link_metrics({"items": scores}) == pytest.approx(expected)
     assert separation(*scores) == pytest.approx(2 * expected["auc"] - 1)
 
 
 def test_signal_errors_are_means_over_the_readings_present():
-    assert signal_metrics(np.array([[3, 1], [2, 2], [5, 3]])) == {"charbonnier": 1, "mse": 2}
-
-
-def test_heuristics_equal_networkxs():
-    dataset, pairs = small_graph(), random_edges(60, 300, seed=5)
-    graph, listed = nx.Graph(dataset.edges.T.tolist()), pairs.T.tolist()
-    graph.add_nodes_from(range(60))
-    expected = {
-        "common_neighbours": [len(nx.common_neighbors(graph, *pair)) for pair in listed],
-        "adamic_adar": [score for *_, score in nx.adamic_adar_index(graph, listed)],
-        "resource_allocation": [score for *_, score in nx.resource_allocation_index(graph, listed)],
-        "feature_cosine": cosine_similarity(dataset.features)[tuple(pairs)],
+    assert signal_metrics({"items": np.array([[3, 1], [2, 2], [5, 3]])}) == {
+        "charbonnier": 1,
+        "mse": 2,
     }
-    scores = heuristic_scores(Splits(dataset).whole, pairs)
-    assert scores.keys() == expected.keys()
-    for name, values in expected.items():
-        np.testing.assert_allclose(scores[name], values, atol=1e-6)
+
+
+def test_hits_are_left_out_where_every_edge_would_be_one():
+    scores = np.random.default_rng(0).random((2, 49))
+    assert {m for m in link_metrics({"items": scores}) if "hits" in m} == {"hits@10"}
+    with pytest.raises(InputError, match=r"hits@50 would always be 1.*only 49"):
+        study.dry_run({"train.metric": "hits@50"}, data=random_edges(100, 990))
+
+
+def test_given_negatives_worked_by_hand():
+    edges = np.array([3.0, 1.0])
+    own = link_metrics({"edges": edges, "own": np.array([[5, 0], [3, 0], [1, 0.0]])})
+    assert (own["mrr"], own["auc"]) == pytest.approx(((1 / 2.5 + 1) / 2, (0.5 + 1) / 2))
+    shared = link_metrics({"edges": edges, "shared": np.array([9.0] * 9 + [1, 0])})
+    assert shared["hits@10"] == 0.5  # a tie with the tenth is no hit
+    assert shared["mrr"] == pytest.approx((1 / 10 + 1 / 10.5) / 2)

@@ -6,13 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from edgenoise.models.links.blend import fit_blend
 from edgenoise.models.ops.cpu_kernel import CompiledAllPairs
 from edgenoise.study.config.trial import Training
-from edgenoise.study.data.dataset import LinkData, numbered
-from edgenoise.study.data.held_out import TEST, VAL
+from edgenoise.study.data.dataset import TEST, VAL, LinkData, numbered
 from edgenoise.study.tasks.links import batches, splits
-from edgenoise.study.tasks.metrics import link_metrics
 from edgenoise.study.training import worker
 from edgenoise.study.training.groups import SeedGroups
 from edgenoise.study.training.jobs import Row
@@ -96,7 +93,7 @@ def test_running_out_of_memory_takes_fewer_seeds_at_once(monkeypatch):
     "settings",
     [{"model.name": n} for n in LINK_MODELS]
     + [ADAPTIVE | {"train.patience": 1}, {"model.structure": True}]
-    + [{"model.decoder": "mlp", "model.similarity": True, "model.isolation": True}],
+    + [{"model.decoder": "mlp", "model.similarity": True}],
 )
 def test_other_test_edges_change_no_weight_and_no_decision(settings, monkeypatch):
 
@@ -188,12 +185,6 @@ def test_the_last_iteration_is_evaluated_and_training_does_not_stop_unasked():
     assert [row["iteration"] for row in rows] == [10, 20, 25]
 
 
-def test_structural_terms_fitted_on_validation_do_not_flatter_it():
-    random = np.random.default_rng(0)
-    blends = (fit_blend(random.normal(size=(2, 40, 4))) for _ in range(60))
-    assert np.mean([link_metrics(val)["auc"] for _, val in blends]) == pytest.approx(0.5, abs=0.03)
-
-
 def test_a_diverged_trial_says_so():
     assert "seed 1 diverged by iteration 2" in reports_of(GRAPH, {"train.lr": 1e30})[-1].error
 
@@ -208,8 +199,8 @@ def test_no_model_predicts_a_random_graph(name):
     assert np.mean([row.test["auc"] for row in selected]) == pytest.approx(0.5, abs=0.04)
 
 
-def test_the_blend_never_turns_the_model_upside_down():
-    random = np.random.default_rng(0)
-    blends = [fit_blend(random.normal(size=(2, 12, 4))) for _ in range(12)]
-    weights = [weights[0] for weights, _ in blends]
-    assert min(weights) == 0 < max(weights)
+def test_a_blend_fitted_on_validation_hardly_flatters_it():
+    dataset = LinkData(numbered(300), random_edges(300, 3000))
+    settings = {"model.structure": True, "seeds": 5, "train.iterations": 1, "split.val": 0.2}
+    selected = reports_of(dataset, settings)[-1].selected
+    assert np.mean([row.val["auc"] for row in selected]) == pytest.approx(0.5, abs=0.03)

@@ -8,7 +8,7 @@ from scipy import stats
 from edgenoise import study
 from edgenoise.study.results.rate_sweeps import RateSweep
 from edgenoise.study.views.page.sweep_sections import sweep_sections
-from edgenoise.study.views.wording import Stat
+from edgenoise.study.views.values import Stat
 from support import QUICK
 
 # For each rate and seed: validation and test at iteration 200, then at iteration 500.
@@ -35,11 +35,11 @@ def test_the_tables_agree_with_a_case_worked_by_hand():
     )
     assert best["mrr: rate chosen on test"].tolist() == [0, 0.5]
     assert best["mrr: rate chosen on validation"].tolist() == [0, 0.1]
-    assert best["test mrr"][1].startswith("0.7200 ±")
+    assert best["test mrr"][1].startswith("72.0 ±")
     margin = stats.ttest_rel([0.70, 0.74], [0.60, 0.66]).confidence_interval().high - 0.09
-    assert gains["0.1"][1] == f"+0.0900 ± {margin:.4f}"
-    assert control["early stopping"][0].startswith("0.7300 ±")  # 0.80 at 200, and 0.66 at 500
-    assert control["noise less early stopping"][0].startswith("-0.0100 ±")
+    assert gains["0.1"][1] == f"+9.0 ± {100 * margin:.1f}"
+    assert control["early stopping"][0].startswith("73.0 ±")  # 0.80 at 200, and 0.66 at 500
+    assert control["noise less early stopping"][0].startswith("-1.0 ±")
 
 
 @pytest.mark.parametrize(("preset", "models"), [("paper-noise", 4), ("paper-noise-small", 6)])
