@@ -1,7 +1,9 @@
 """Study files, presets and KEY=VALUE overrides, as dotted keys."""
 
 import io
+import math
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
 from edgenoise.study.config.keys import Settings, unknown_name
 from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE, SCHEDULE_KEYS, unread_keys
@@ -26,6 +28,9 @@ IN_MEMORY = "<in memory>"  # stands in a saved study for data that was passed fr
 TEXT_KEYS = {*FILE_KEYS, "name", "wandb.project", "wandb.entity"} | {
     f"data.{name}" for name in ("source", "target", "weight", "time", "id", "part")
 }
+
+# The presets take a few KB, and the parser needs seconds for the largest text that is allowed.
+MAX_YAML_BYTES, MAX_YAML_VALUES, MAX_YAML_DEPTH = 200_000, 50_000, 20
 
 Source = str | PathLike[str] | Mapping[str, Any] | None
 
@@ -169,7 +174,8 @@ def _locate(source: str) -> Path:
 
 def _read_document(file: Path) -> Mapping[str, Any]:
     try:
-        document = _parse_yaml(file.read_bytes(), file.name)
+        with file.open("rb") as stream:
+            document = _parse_yaml(stream.read(MAX_YAML_BYTES + 1), file.name)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}.") from None
     if not isinstance(document, Mapping):
@@ -181,13 +187,55 @@ def _read_document(file: Path) -> Mapping[str, Any]:
 
 
 def _parse_yaml(text: str | bytes, origin: str) -> Any:
+    if len(text) > MAX_YAML_BYTES:
+        raise InputError(
+            f"{origin[:100]} is over {MAX_YAML_BYTES // 1000} KB, the limit for a study. "
+            "If it is a graph, pass it as data.edges=FILE."
+        )
     try:
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError) as error:  # an impossible date gives the second
+        with warnings.catch_warnings(action="ignore"):  # about YAML's versions and reused anchors
+            _check_yaml_size(text, origin)
+            return YAML(typ="safe", pure=True).load(text)
+    except InputError:
+        raise
+    except Exception as error:  # a bad date, tag or key fails with the error of its Python type
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark and isinstance(text, bytes) else origin
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         raise InputError(f"{where}: not valid YAML: {problem}.") from None
+
+
+def _check_yaml_size(text: str | bytes, origin: str) -> None:
+    """Measure the document as its aliases would expand it, without building it."""
+    anchored: dict[str | None, tuple[float, float]] = {}  # each anchor's values and depth
+    parents: list[tuple[str | None, float]] = []  # each open collection's anchor and first value
+    depths: list[float] = [0]  # the deepest child so far, of the document and each open collection
+    values = 0.0
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if isinstance(event, CollectionStartEvent):
+            anchored[event.anchor] = (0, math.inf)  # until it closes, an alias to it is a cycle
+            parents.append((event.anchor, values))
+            depths.append(0)
+        elif isinstance(event, CollectionEndEvent):
+            (anchor, first), depth = parents.pop(), depths.pop() + 1
+            values += 1
+            anchored[anchor], depths[-1] = (values - first, depth), max(depths[-1], depth)
+        elif isinstance(event, ScalarEvent):  # long text counts as several values
+            anchored[event.anchor] = (size := 1 + len(event.value) // 100, 0)
+            values += size
+        elif isinstance(event, AliasEvent):
+            repeated, depth = anchored.get(event.anchor, (0, 0))
+            values, depths[-1] = values + repeated, max(depths[-1], depth)
+        if len(parents) + depths[-1] > MAX_YAML_DEPTH:
+            raise InputError(
+                f"{origin[:100]} is nested over {MAX_YAML_DEPTH} levels deep, or has an alias "
+                "inside its own anchor. Flatten it."
+            )
+        if values > MAX_YAML_VALUES:
+            raise InputError(
+                f"{origin[:100]} has over {MAX_YAML_VALUES:,} values, counting what its aliases "
+                "repeat. Shorten it."
+            )
 
 
 def _entries(document: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
