@@ -33,6 +33,9 @@ class Data(Section):
     source: str | None = Field(None, description="The column of one end: its name, or its number.")
     target: str | None = Field(None, description="The column of the other end.")
     weight: str | None = Field(None, description="The column of edge weights.")
+    label: Literal[False] | str | None = Field(
+        None, description="The column of yes and no that says which rows are edges. False: all are."
+    )
     time: str | None = Field(None, description="A column of times. The latest edges are held out.")
     id: str | None = Field(None, description="The column of node ids in the feature table.")
     ignore: tuple[str, ...] = Field((), description="Columns of the feature table to leave out.")

@@ -20,7 +20,9 @@ def grown(saved: LinkData, data: Data, edges: Any, features: Any) -> LinkData:
     """A saved graph with more edges or other features. Its nodes keep their places."""
     dataset = replace(saved, notes=())
     if edges is not None:
-        listed = graph_from(edges, "edges", data.model_copy(update={"time": None}))
+        listed = graph_from(
+            edges, "edges", data.model_copy(update={"time": None}), pd.Index(saved.ids)
+        )
         graph = listed.simplified(weighted=False, origin=origin_of(edges, "edges"))
         ids = pd.Index([*saved.ids, *graph.ids]).unique()
         places = ids.get_indexer(pd.Index(graph.ids))

@@ -24,27 +24,29 @@ class GivenPart(NamedTuple):
 
     edges: Array  # (edges, 2), in the file's order
     negatives: Array | None  # (k, 2) for all edges, or (edges, k, 2) for each
+    notes: list[str]
 
 
-def read_part(name: str, given: Mapping[str, Any], data: Data) -> GivenPart:
+def read_part(name: str, given: Mapping[str, Any], data: Data, nodes: pd.Index) -> GivenPart:
     """`name` is `val` or `test`. Rows labelled as non-edges are the part's negatives."""
     edges_key, negatives_key = f"data.{name}_edges", f"data.{name}_negatives"
     edges, negatives = np.zeros((0, 2), object), None
+    notes: list[str] = []
     if edges_key in given:
-        pairs, is_edge = _listed_pairs(given[edges_key], edges_key, data)
+        pairs, is_edge = _listed_pairs(given[edges_key], edges_key, data, nodes, notes)
         edges, negatives = pairs[is_edge], None if is_edge.all() else pairs[~is_edge]
         if not len(edges):
             raise InputError(f"{edges_key} holds only non-edges. Give it as {negatives_key}.")
     if negatives_key in given:
         if negatives is not None:
             raise InputError(f"{edges_key} has rows labelled as non-edges. Remove {negatives_key}.")
-        negatives = _negatives(given[negatives_key], negatives_key, data)
+        negatives = _negatives(given[negatives_key], negatives_key, data, nodes, notes)
         if negatives.ndim == 3 and (len(negatives), negatives.shape[2]) != (len(edges), 2):
             raise InputError(
                 f"{negatives_key} has shape {negatives.shape}, and {edges_key} lists "
                 f"{len(edges):,} edges. Give (edges, k, 2) in their order, or a list of pairs."
             )
-    return GivenPart(edges, negatives)
+    return GivenPart(edges, negatives, notes)
 
 
 def with_held_out(graph: LinkData, val: GivenPart, test: GivenPart) -> LinkData:
@@ -98,23 +100,26 @@ def with_held_out(graph: LinkData, val: GivenPart, test: GivenPart) -> LinkData:
         roles=roles if roles.any() else None,
         val_negatives=negatives_of(val, VAL),
         test_negatives=negatives_of(test, TEST),
-        notes=(*graph.notes, *counted_notes(counts)),
+        notes=(*graph.notes, *val.notes, *test.notes, *counted_notes(counts)),
     )
 
 
-def _listed_pairs(source: Any, key: str, data: Data) -> tuple[Array, Array]:
+def _listed_pairs(
+    source: Any, key: str, data: Data, nodes: pd.Index, notes: list[str]
+) -> tuple[Array, Array]:
     """(pairs, 2), and which are edges."""
-    listed = graph_from(source, key, data.model_copy(update={"time": None}))
+    listed = graph_from(source, key, data.model_copy(update={"time": None}), nodes)
+    notes += [f"{key}: {note}" for note in listed.notes]
     pairs = np.array(listed.ids, object)[np.stack([listed.sources, listed.targets], 1)]
     return pairs, np.ones(len(pairs), bool) if listed.weights is None else listed.weights != 0
 
 
-def _negatives(source: Any, key: str, data: Data) -> Array:
+def _negatives(source: Any, key: str, data: Data, nodes: pd.Index, notes: list[str]) -> Array:
     if isinstance(source, Path) and suffix_of(source) in (".npy", ".npz"):
         source = chosen_part(read_arrays(source), key.removeprefix("data."), data.part, source)
     if not isinstance(source, Path | pd.DataFrame) and (source := as_array(source)).ndim == 3:
         return np.asarray(source.astype(np.int64) if source.dtype.kind == "f" else source)
-    return _listed_pairs(source, key, data)[0]
+    return _listed_pairs(source, key, data, nodes, notes)[0]
 
 
 def _in_id_order(pairs: Array) -> Array:

@@ -1,8 +1,11 @@
 """From a study's `data` section to its data set. A source is a file or a Python object."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
@@ -11,44 +14,67 @@ from edgenoise.study.data.held_out import read_part, with_held_out
 from edgenoise.study.data.named import IMAGE_SETS, LINK_SETS
 from edgenoise.study.data.readers.features import ListedFeatures, features_from, with_features
 from edgenoise.study.data.readers.graph_formats import graph_from
+from edgenoise.study.data.readers.graphs import ListedGraph, SimpleGraph
 from edgenoise.study.data.readers.signals import read_signals, with_signals
 from edgenoise.study.errors import InputError
 
 
 def load_links(data: Data, objects: Mapping[str, Any]) -> LinkData:
     """`objects` holds what was passed from Python, by key."""
-    given, own_features = _given(data, objects), None
+    given, features = _given(data, objects), None
     if data.name:
         dataset = LINK_SETS[data.name]()
     else:
-        listed = graph_from(given["data.edges"], "data.edges", data)
+        listed, graph = _read_graph(given["data.edges"], data)
+        dataset = LinkData(graph.ids, graph.edges, times=graph.times, notes=graph.notes)
+        features = None if listed.features is None else ListedFeatures(None, listed.features)
+    with explained(dataset.notes):
+        if any(getattr(data, name) for name in Data.HELD_OUT):
+            parts = (
+                read_part(part, given, data, pd.Index(dataset.ids)) for part in ("val", "test")
+            )
+            dataset = with_held_out(dataset, *parts)
+        if data.features:
+            features = features_from(given["data.features"], dataset.ids, data)
+    if features is None:
+        return dataset
+    key = "data.features" if data.features else "data.edges"
+    with explained((*dataset.notes, *features.notes)):
+        return with_features(dataset, features, origin_of(given[key], key))
+
+
+def _read_graph(source: Any, data: Data) -> tuple[ListedGraph, SimpleGraph]:
+    with explained():
+        listed = graph_from(source, "data.edges", data)
+    with explained(listed.notes):
         if data.time and listed.times is None:
             raise InputError("data.time is set, but data.edges has no columns. Give an edge list.")
-        graph = listed.simplified(
-            weighted=False, origin=origin_of(given["data.edges"], "data.edges")
-        )
-        dataset = LinkData(graph.ids, graph.edges, times=graph.times, notes=graph.notes)
-        own_features = listed.features
-    if any(getattr(data, name) for name in Data.HELD_OUT):
-        dataset = with_held_out(dataset, *(read_part(p, given, data) for p in ("val", "test")))
-    if data.features:
-        source = given["data.features"]
-        features = features_from(source, dataset.ids, data)
-        return with_features(dataset, features, origin_of(source, "data.features"))
-    if own_features is not None:
-        features = ListedFeatures(None, own_features)
-        return with_features(dataset, features, origin_of(given["data.edges"], "data.edges"))
-    return dataset
+        origin = origin_of(source, "data.edges")
+        return listed, listed.simplified(weighted=data.has_signals, origin=origin)
 
 
 def load_signals(data: Data, objects: Mapping[str, Any]) -> SignalData:
     if data.name:
         return IMAGE_SETS[data.name]()
     given = _given(data, objects)
-    listed = graph_from(given["data.edges"], "data.edges", data)
-    graph = listed.simplified(weighted=True, origin=origin_of(given["data.edges"], "data.edges"))
-    signals = read_signals(given["data.signals"], graph.ids, "data.signals", data.part)
-    return with_signals(graph, signals, graph_has_names=listed.has_names)
+    listed, graph = _read_graph(given["data.edges"], data)
+    with explained(graph.notes):
+        signals = read_signals(given["data.signals"], graph.ids, "data.signals", data.part)
+    with explained((*graph.notes, *signals.notes)):
+        return with_signals(graph, signals, graph_has_names=listed.has_names)
+
+
+@contextmanager
+def explained(notes: Sequence[str] = ()) -> Iterator[None]:
+    """Add to a refusal what loading has noted so far, since that is often its cause."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError("the data does not fit in memory. Use a part of it.") from None
+    except InputError as error:
+        if notes:
+            raise InputError("\n  ".join([f"{error}\nLoading noted:", *notes])) from None
+        raise
 
 
 def _given(data: Data, objects: Mapping[str, Any]) -> dict[str, Any]:

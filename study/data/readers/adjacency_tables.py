@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
-from edgenoise.study.data.readers.edge_headers import named_ends
+from edgenoise.study.data.readers.edge_ends import named_ends
 from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.tables import Table
 from edgenoise.study.data.readers.values import (

@@ -1,6 +1,6 @@
 """Files and objects that hold dense or sparse arrays. Nothing is unpickled."""
 
-import io
+import math
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from edgenoise.study.data.readers.sources import read_text, reading, suffix_of
+from edgenoise.study.data.readers.matrix_market import read_matrix_market
+from edgenoise.study.data.readers.size_limits import check_count, check_expansion, check_file_size
+from edgenoise.study.data.readers.sources import reading, suffix_of
 from edgenoise.study.errors import InputError
 
 ARRAY_SUFFIXES = (".mat", ".mtx", ".npy", ".npz")
@@ -21,17 +23,25 @@ def read_arrays(path: Path) -> dict[str, Any]:
     import scipy.io
 
     with reading(path):
+        check_file_size(path)
         match suffix_of(path):
             case ".mtx":
-                arrays: dict[str, Any] = {
-                    "matrix": scipy.io.mmread(io.BytesIO(read_text(path).encode()))
-                }
-            case ".mat":
+                arrays = {"matrix": read_matrix_market(path)}
+            case ".mat":  # it compresses each variable, at a byte or more for each dense entry
+                dense = [
+                    shape
+                    for _, shape, kind in scipy.io.whosmat(path)
+                    if kind not in ("sparse", "logical")
+                ]
+                check_expansion(path, sum(map(math.prod, dense)))
                 arrays = _with_fields(scipy.io.loadmat(path))
             case ".npy":
                 arrays = {"array": np.load(path)}
             case _:
                 arrays = _read_npz(path)
+    for matrix in arrays.values():
+        if sparse.issparse(matrix):  # its shape costs the file nothing
+            check_count(max(np.shape(matrix)), "nodes", path.name)
     return {k: v for k, v in arrays.items() if hasattr(v, "dtype") and v.dtype.kind in "biufc"}
 
 

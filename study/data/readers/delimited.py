@@ -8,13 +8,15 @@ import csv
 import io
 import itertools
 import re
+import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from edgenoise.study.data.readers.size_limits import check_count, check_padding
 from edgenoise.study.data.readers.sources import read_text
 from edgenoise.study.errors import InputError
 
@@ -24,9 +26,8 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a tie goes to the one least likely
 
 _COMMENT = re.compile(r"^[ \t]*[#%](?:[ \t#%].*)?$", re.MULTILINE)
 _DECORATION = re.compile(r"^(?:// .*|```.*|[ |+:]*---[- |+:]*)$", re.MULTILINE)
-_PAJEK = re.compile(r"^[ \t]*\*vertices[ \t]+\d", re.MULTILINE | re.IGNORECASE)
-_NETWORKX_WEIGHT = re.compile(r"(?<=[ ,\t])\{.*'weight': (?:np\.\w+\()?([^,)}]+).*\}$", re.M)
-_NETWORKX_ATTRIBUTES = re.compile(r"[ ,\t]\{(?:'.*)?\}$", re.MULTILINE)
+_NETWORKX_ATTRIBUTES = re.compile(r"^([^{\n]*[ ,\t])(\{(?:'.*)?\})$", re.MULTILINE)
+_NETWORKX_WEIGHT = re.compile(r"'weight': (?:np\.\w+\()?([^,)}]+)")
 _ONLY_NUMBERS = re.compile(r"\s*-?\d[\d.eE+-]*(\s+-?\d[\d.eE+-]*)+\s*")
 _FILLED_LINE = re.compile(r'^.*[^\s,;|"].*$', re.MULTILINE)
 _SPACED_WITH_DECIMAL_COMMA = re.compile(
@@ -34,48 +35,96 @@ _SPACED_WITH_DECIMAL_COMMA = re.compile(
 )
 
 
-def read_delimited(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """Cells without surrounding spaces, and "" where empty. The index is the line number.
+class Delimited(NamedTuple):
+    cells: pd.DataFrame  # without surrounding spaces, "" where empty, and indexed by line
+    separator: str
+    comments: list[str]  # the lines above the table
+    notes: tuple[str, ...]
 
-    With them come the cells of the last comment above the table, which may be its header.
-    """
+
+def read_delimited(path: Path) -> Delimited:
     text = read_text(path)
     start = text[:SAMPLE_CHARACTERS]
-    if _PAJEK.search(start):  # by content, since plain edge lists are also called .net
-        raise InputError(
-            f"{path.name} is a Pajek file, which is not read. Save its edges as a CSV table, or "
-            "pass networkx.read_pajek(path) from Python."
-        )
-    text = _COMMENT.sub("", text)
+    if "#" in text or "%" in text:
+        text = _COMMENT.sub("", text)
     if _DECORATION.search(start):
         text = _DECORATION.sub("", text)
-    if _NETWORKX_ATTRIBUTES.search(start):
-        text = _NETWORKX_ATTRIBUTES.sub("", _NETWORKX_WEIGHT.sub(r"\1", text))
+    if "{" in start and _NETWORKX_ATTRIBUTES.search(start):
+        text = _NETWORKX_ATTRIBUTES.sub(_only_the_weight, text)
     lines = enumerate(itertools.islice(_FILLED_LINE.finditer(text), SAMPLE_LINES))
     sample = [line[0] for number, line in lines if number < 8 or line.end() < SAMPLE_CHARACTERS]
     if not sample:
         raise InputError(f"{path.name} holds no data. Check that it is the right file.")
     separator = _separator(sample)
-    width = max(len(_split(line, separator)) for line in sample)
+    width, height = _width(sample, separator, path.name), text.count("\n") + (text[-1] != "\n")
+    check_padding(width * height, len(text), path.name)
     try:
-        cells = pd.read_csv(
-            io.StringIO(text),
-            sep=r"\s+" if separator == SPACES else separator,
-            names=range(width + 1),  # the spare column shows a row that is too long
-            index_col=False,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        with warnings.catch_warnings(action="ignore"):  # about empty cells that end the first row
+            cells = pd.read_csv(
+                io.StringIO(text),
+                sep=r"\s+" if separator == SPACES else separator,
+                names=range(width + 1),  # the spare column shows a row that is too long
+                index_col=False,
+                dtype=str,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
     except pd.errors.ParserError as error:
+        if long := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            check_count(int(long[2]), "columns", f"{path.name}, line {long[1]},")
+            raise too_many_cells(path.name, int(long[1])) from None
+        _check_quotes(text, separator, path.name)
         cause = str(error).rpartition("error: ")[2].strip()
         raise InputError(f"{path.name}: {cause}. Check its separators and quotes.") from None
-    cells = tidy(cells)
+    notes = []
+    if '"' in text and len(cells) < height:
+        _check_quotes(text, separator, path.name)
+        notes.append(f"lines that continue a quoted cell: {height - len(cells):,}")
+    if (cells := tidy(cells)).empty:
+        raise InputError(f"{path.name} holds no data. Check that it is the right file.")
     if _lacks_corner(cells, sample, separator):
         cells.iloc[0] = ["", *cells.iloc[0, :-1]]
-    comments = [*itertools.takewhile(_COMMENT.fullmatch, filter(str.strip, start.split("\n")))]
-    return cells, _comment_cells(comments[-1], separator, cells.shape[1]) if comments else []
+    comments = itertools.takewhile(_COMMENT.fullmatch, filter(str.strip, start.split("\n")))
+    return Delimited(cells, separator, list(comments), tuple(notes))
+
+
+def too_many_cells(origin: str, line: int) -> InputError:
+    return InputError(
+        f"{origin}, line {line}: more cells than in the other rows. Put quotes around cells that "
+        "hold the separator. If each row lists a node's neighbours, name the file .adjlist."
+    )
+
+
+def _only_the_weight(attributes: re.Match[str]) -> str:
+    """Of the dict with which NetworkX ends a line."""
+    weight = _NETWORKX_WEIGHT.search(attributes[2])
+    return attributes[1] + weight[1] if weight else attributes[1][:-1]
+
+
+def _width(sample: list[str], separator: str, origin: str) -> int:
+    widths = [len(_split(line, separator)) for line in sample]
+    check_count(max(widths), "columns", origin)
+    if max(widths) > max(1000, 100 * np.median(widths)):
+        raise InputError(
+            f"{origin} has a row of {max(widths):,} cells among rows of {np.median(widths):,.0f}. "
+            "Remove it. If each row lists a node's neighbours, name the file .adjlist."
+        )
+    return max(widths)
+
+
+def _check_quotes(text: str, separator: str, origin: str) -> None:
+    """A quote without a partner swallows the lines up to the next quote, or to the end."""
+    border = r"\s" if separator == SPACES else re.escape(separator) + r"\n"
+    for cell in re.finditer(
+        rf'(?<![^{border}]) *+"((?:[^"]++|"")*+)("(?= *(?:[{border}]|\Z)))?', text
+    ):
+        if "\n" in cell[1] and not cell[2]:
+            line = text.count("\n", 0, cell.start(1)) + 1
+            raise InputError(
+                f"{origin}, line {line}: a quote opens a cell and none closes it. "
+                "Check its separators and quotes."
+            )
 
 
 def tidy(cells: pd.DataFrame) -> pd.DataFrame:
@@ -95,7 +144,7 @@ def _lacks_corner(cells: pd.DataFrame, sample: list[str], separator: str) -> boo
     return (widths[1] > 3 or sample[1].startswith('"')) and cells[0].iloc[1:].is_unique
 
 
-def _comment_cells(comment: str, separator: str, width: int) -> list[str]:
+def comment_cells(comment: str, separator: str, width: int) -> list[str]:
     """Empty unless it has a cell for each column. The mark itself may head the row numbers."""
     for line in (comment.lstrip("#% \t"), comment):
         if len(names := _split(line, separator)) == width:

@@ -16,27 +16,32 @@ from edgenoise.study.data.readers.adjacency_tables import graph_from_adjacency_t
 from edgenoise.study.data.readers.arrays import as_array, as_floats, read_arrays
 from edgenoise.study.data.readers.edge_lists import graph_from_edge_list, pair_columns
 from edgenoise.study.data.readers.graphs import ListedGraph
+from edgenoise.study.data.readers.pajek import is_pajek, read_pajek
+from edgenoise.study.data.readers.sif import read_sif
 from edgenoise.study.data.readers.sources import (
     chosen_part,
     reading,
     suffix_of,
 )
-from edgenoise.study.data.readers.tables import Table, read_table, with_index
+from edgenoise.study.data.readers.tables import BINARY_TABLES, Table, read_table, with_index
 from edgenoise.study.errors import InputError
 
 FEATURE_NAMES = ("attr", "attributes", "features", "node_features", "x")
 
 
-def read_graph(path: Path, data: Data) -> ListedGraph:
-    if reader := READERS.get(suffix_of(path)):
+def read_graph(path: Path, data: Data, nodes: pd.Index | None) -> ListedGraph:
+    reader = READERS.get(suffix_of(path))
+    if reader is None and suffix_of(path) not in BINARY_TABLES and is_pajek(path):
+        reader = read_pajek
+    if reader:
         with reading(path):
             return reader(path, data)
-    return graph_from_table(read_table(path, "edges", data.part), data)
+    return graph_from_table(read_table(path, "edges", data.part), data, nodes)
 
 
-def graph_from_table(table: Table, data: Data) -> ListedGraph:
+def graph_from_table(table: Table, data: Data, nodes: pd.Index | None) -> ListedGraph:
     matrix = None if data.source else graph_from_adjacency_table(table)
-    return matrix or graph_from_edge_list(table, data)
+    return matrix or graph_from_edge_list(table, data, nodes)
 
 
 def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
@@ -74,6 +79,7 @@ def _array_file(path: Path, data: Data) -> ListedGraph:
 
 
 READERS: dict[str, Callable[[Path, Data], ListedGraph]] = {
+    ".adjlist": networkx_formats.read_adjacency_list,
     ".gexf": networkx_formats.read_gexf,
     ".gml": networkx_formats.read_gml,
     ".graphml": networkx_formats.read_graphml,
@@ -82,14 +88,18 @@ READERS: dict[str, Callable[[Path, Data], ListedGraph]] = {
     ".mtx": _matrix_market,
     ".npy": _array_file,
     ".npz": _array_file,
+    ".sif": read_sif,
 }
 
 
-def graph_from(source: Any, key: str, data: Data) -> ListedGraph:
-    """From a path or a Python object. `key` is what messages call an object."""
+def graph_from(source: Any, key: str, data: Data, nodes: pd.Index | None = None) -> ListedGraph:
+    """From a path or a Python object. `key` is what messages call an object.
+
+    `nodes` help to read a few more edges of a graph that is known.
+    """
     # PyG and NetworkX are recognised by their attributes: importing PyG takes seconds.
     if isinstance(source, Path):
-        return read_graph(source, data)
+        return read_graph(source, data, nodes)
     if isinstance(source, pd.DataFrame):
         is_matrix = len(source) == source.shape[1] > 3 and set(source.index) == set(source.columns)
         if is_matrix:
@@ -98,7 +108,9 @@ def graph_from(source: Any, key: str, data: Data) -> ListedGraph:
         # An index of numbers without a name is only what filtering the rows left behind.
         has_ids = any(source.index.names) or source.index.dtype.kind not in "iu"
         has_ids |= set(map(str, source.index[:1000])) == set(map(str, source.columns))
-        return graph_from_table(Table.of(with_index(source) if has_ids else source, key), data)
+        return graph_from_table(
+            Table.of(with_index(source) if has_ids else source, key), data, nodes
+        )
     if getattr(source, "edge_index", None) is not None:
         x, weights = (getattr(source, name, None) for name in ("x", "edge_weight"))
         graph = ListedGraph(numbered(source.num_nodes), *as_array(source.edge_index))

@@ -1,8 +1,8 @@
 """A graph as a source lists it, and its reduction to a simple undirected one."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.data.dataset import counted_notes, numbered, simple_edges
+from edgenoise.study.data.readers.size_limits import check_count
 from edgenoise.study.data.readers.values import as_text, whole_ids
 from edgenoise.study.errors import InputError
 
@@ -33,12 +34,13 @@ class ListedGraph:
     ids: list[str]
     sources: Array  # positions in ids
     targets: Array
-    weights: Array | None = None
+    weights: Array | None = None  # 0 marks a pair that is listed as no edge
     times: Array | None = None
     features: Any = None  # a matrix with a row for each id
     has_names: bool = True  # false where the ids are only a matrix's row numbers
     is_matrix: bool = False
     notes: list[str] = field(default_factory=list)
+    marked_by: str = "weight"  # what messages call the column that marks pairs as no edge
 
     @classmethod
     def from_ids(cls, sources: pd.Series, targets: pd.Series) -> Self:
@@ -57,10 +59,23 @@ class ListedGraph:
         return cls(names.tolist(), first, second, notes=notes)
 
     @classmethod
+    def from_neighbours(cls, neighbours: Mapping[str, Iterable[str]]) -> Self:
+        """Nodes are sorted as an edge list's are, and those without neighbours stay."""
+        pairs = [(node, other) for node, others in neighbours.items() for other in others]
+        ends = pd.DataFrame(
+            [*pairs, *zip(neighbours, neighbours, strict=True)], columns=[0, 1], dtype=str
+        )
+        graph = cls.from_ids(ends[0], ends[1])
+        return replace(
+            graph, sources=graph.sources[: len(pairs)], targets=graph.targets[: len(pairs)]
+        )
+
+    @classmethod
     def from_matrix(cls, matrix: Any, origin: str, ids: Sequence[str] | None = None) -> Self:
         entries = sparse.coo_array(matrix)
         if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
             raise InputError(f"{origin} has shape {entries.shape}. An adjacency matrix is square.")
+        check_count(entries.shape[0], "nodes", origin)
         if entries.dtype.kind not in "biuf" or not np.isfinite(entries.data).all():
             raise InputError(
                 f"{origin} needs real, finite entries. Write 0 where there is no edge."
@@ -82,6 +97,11 @@ class ListedGraph:
             twice = pd.Index(self.ids)[pd.Index(self.ids).duplicated()][0]
             raise InputError(f"{origin} has two nodes called {twice!r}. Rename one.")
         is_edge = np.ones(len(self.sources), bool) if self.weights is None else self.weights != 0
+        if len(is_edge) and not is_edge.any():
+            raise InputError(
+                f"{origin} has no edges: its {self.marked_by} is 0 or no in every row. If the rows "
+                "are edges, remove that column, or set data.label=false if it is a label."
+            )
         edges, places, merged = simple_edges(self.sources[is_edge], self.targets[is_edge])
         if self.is_matrix:  # it lists every undirected edge twice by nature
             one_way = (np.bincount(places[places >= 0]) == 1).sum()
@@ -92,7 +112,7 @@ class ListedGraph:
             merged = counted_notes(counts)
         notes = [
             *self.notes,
-            *counted_notes({"pairs of weight 0 dropped": (~is_edge).sum()}),
+            *counted_notes({f"pairs of {self.marked_by} 0 dropped": (~is_edge).sum()}),
             *merged,
         ]
         kept, places = np.flatnonzero(is_edge)[places >= 0], places[places >= 0]
@@ -100,6 +120,9 @@ class ListedGraph:
         if self.weights is not None and (self.weights[kept] != 1).any():
             if not weighted:
                 notes.append("weights not used: link prediction asks only whether an edge exists")
+                notes += counted_notes(
+                    {"pairs of negative weight kept as edges": (self.weights[kept] < 0).sum()}
+                )
             elif not (self.weights[kept] > 0).all():
                 raise InputError(f"{origin} has negative or missing weights. Make all positive.")
             else:

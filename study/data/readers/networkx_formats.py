@@ -1,5 +1,6 @@
 """NetworkX's graphs, and the formats that it parses."""
 
+import io
 import re
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,16 @@ import pandas as pd
 
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.readers.graphs import ListedGraph
+from edgenoise.study.data.readers.size_limits import check_file_size
 from edgenoise.study.data.readers.sources import (
+    open_bytes,
     read_json,
     read_text,
 )
 from edgenoise.study.data.readers.values import as_text, times_in
 from edgenoise.study.errors import InputError
+
+_GEXF = b"http://www.gexf.net/1.2draft"
 
 
 def graph_from_networkx(graph: Any, origin: str, data: Data) -> ListedGraph:
@@ -35,7 +40,7 @@ def graph_from_networkx(graph: Any, origin: str, data: Data) -> ListedGraph:
 def read_graphml(path: Path, data: Data) -> ListedGraph:
     import networkx
 
-    parsed = networkx.read_graphml(path, force_multigraph=True)
+    parsed = networkx.read_graphml(io.BytesIO(_read_xml(path)), force_multigraph=True)
     graph = graph_from_networkx(parsed, path.name, data)
     is_made_up = all(re.fullmatch(r"n\d+", node) for node in graph.ids)  # as igraph does
     return _named_by("name", parsed, graph) if is_made_up else graph
@@ -44,7 +49,31 @@ def read_graphml(path: Path, data: Data) -> ListedGraph:
 def read_gexf(path: Path, data: Data) -> ListedGraph:
     import networkx
 
-    return graph_from_networkx(networkx.read_gexf(path), path.name, data)
+    # Gephi's versions differ in their namespaces, and in drawing details that are not read here.
+    xml = re.sub(rb"https?://(?:www\.)?gexf\.net/1\.\d(?:draft)?(?=[\"'])", _GEXF, _read_xml(path))
+    xml = re.sub(rb"(<edge\s[^>]*?)\stype=([\"'])\w+\2", rb"\1", xml)  # directions may be mixed
+    return graph_from_networkx(networkx.read_gexf(io.BytesIO(xml)), path.name, data)
+
+
+def read_adjacency_list(path: Path, data: Data) -> ListedGraph:
+    """A line for each node, with its neighbours after it. A colon may follow the node."""
+    import networkx
+
+    # NetworkX would cut `#tag` off as a comment, and takes only one separator.
+    text = re.sub(r"(?m)^#(?:[ #].*)?$|^#.*(?=\n# GMT)", "", read_text(path))
+    text = re.sub(
+        r"(?m)^([^\s,]+):(?=\s|$)",
+        r"\1\t" if "\t" in text else r"\1," if "," in text else r"\1",
+        text,
+    )
+    separator = next((mark for mark in "\t," if mark in text), None)
+    rows = (
+        [cell.strip() for cell in line.split(separator) if cell.strip()]
+        for line in text.split("\n")
+    )
+    lines = ["\n".join(row) for row in rows if row]
+    parsed = networkx.parse_adjlist(lines, "\0", "\n", create_using=networkx.MultiDiGraph)
+    return ListedGraph.from_neighbours(parsed.adj)
 
 
 def read_gml(path: Path, data: Data) -> ListedGraph:
@@ -80,6 +109,12 @@ def read_node_link(path: Path, data: Data) -> ListedGraph:
         )
     graph = graph_from_networkx(parsed, path.name, data)
     return graph if all("id" in node for node in nodes) else _named_by("name", parsed, graph)
+
+
+def _read_xml(path: Path) -> bytes:
+    check_file_size(path)
+    with open_bytes(path) as file:
+        return file.read()
 
 
 def _named_by(attribute: str, parsed: Any, graph: ListedGraph) -> ListedGraph:

@@ -1,6 +1,7 @@
 """Readings with a row for each sample, matched to a graph's nodes by name or by position."""
 
-import re
+import math
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,10 @@ import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.data.dataset import SignalData, Signals, counted_notes, numbered, simple_edges
+from edgenoise.study.data.readers import signal_rows
 from edgenoise.study.data.readers.arrays import ARRAY_SUFFIXES, as_array, as_floats, read_arrays
 from edgenoise.study.data.readers.graphs import SimpleGraph
+from edgenoise.study.data.readers.size_limits import check_count
 from edgenoise.study.data.readers.sources import chosen_part, suffix_of
 from edgenoise.study.data.readers.tables import Table, is_saved_index, read_table, with_index
 from edgenoise.study.data.readers.values import (
@@ -21,27 +24,25 @@ from edgenoise.study.data.readers.values import (
     is_missing,
     is_number,
     numbered_like,
-    numbers_and_gaps,
     numbers_in,
     off_by_one,
-    typed_columns,
     whole_ids,
 )
 from edgenoise.study.errors import InputError
 
-_LABEL_NAME = re.compile(
-    r"t|(date|time|datetime|timestamp|epoch|year|month|day|hour|minute|second|index|sample|step)"
-    r"([\W_]\D*)?",  # a unit may follow, but `sample_1` is a node
-    re.IGNORECASE,
-)
+FEWEST_STEPS = 1000  # of float32, between a node's lowest and highest reading
 _SUMMARY = r"(?i)((grand )?totals?|sum|mean|average):?"
 
 
 class ListedSignals(NamedTuple):
-    values: Array  # (samples, columns, channels) float32, with NaN where missing
+    values: (
+        Array  # (samples, columns, channels), NaN where missing; float32 unless that is too coarse
+    )
     names: list[str] | None
     labels: pd.DataFrame  # the columns that say when, not what
     origin: str
+    newest_first: bool = False  # `values` and `labels` keep the source's order
+    notes: tuple[str, ...] = ()
 
 
 def read_signals(
@@ -59,22 +60,43 @@ def read_signals(
 
 
 def _from_array(array: Any, origin: str) -> ListedSignals:
+    check_count(math.prod(array.shape), "cells", origin)
     dense = array.toarray() if hasattr(array, "toarray") else array
-    values = np.asarray(as_floats(dense, origin), np.float32)
+    values = _narrowed(np.asarray(as_floats(dense, origin)))
     if values.ndim not in (2, 3) or not values.size or np.isinf(values).any():
         raise InputError(f"{origin} needs finite numbers, as samples × nodes (× channels).")
     return ListedSignals(np.atleast_3d(values), None, pd.DataFrame(), origin)
+
+
+def _narrowed(values: Array) -> Array:
+    """As float32, unless its rounding would drown how large readings vary."""
+    with warnings.catch_warnings(action="ignore"):  # about overflow, and columns without readings
+        narrow = values.astype(np.float32, copy=False)
+        if narrow is values or values.ndim < 2 or not values.size:
+            return narrow
+        lowest, highest = (ufunc.reduce(values, 0).astype(float) for ufunc in (np.fmin, np.fmax))
+        steps = np.spacing(np.maximum(-lowest, highest).astype(np.float32))
+        is_coarse = (highest > lowest) & (highest - lowest < FEWEST_STEPS * steps)
+        varies = (highest > lowest).sum()
+    return values.astype(float) if 2 * is_coarse.sum() > varies else narrow
 
 
 def _from_table(table: Table, nodes: list[str]) -> ListedSignals:
     known, origin = set(nodes), table.origin
     if _comment_is_header(table, nodes):
         table = table.named(table.comment)
-    cells = table.cells
     top = _spelled_as_nodes(pd.Series(table.top, dtype=str), nodes)
+    table = signal_rows.without_unit_rows(table)
+    # Where the nodes have no column each, one column may list them.
+    may_be_readings = ~signal_rows.holds_words(table.body) & ~top.map(signal_rows.is_label_name)
+    is_narrow = may_be_readings.sum() < len(nodes) and 2 * top.isin(known).sum() < len(nodes)
+    if is_narrow and (key := signal_rows.node_column(table, known)) is not None:
+        table = signal_rows.pivoted(table, key, known)
+        top = pd.Series(table.top, dtype=str)
+    cells = table.cells
     # Times and sample names are no numbers, or have a telling header.
-    is_label = _is_text(table.body) & ~top.isin(known).to_numpy()
-    is_titled = np.array([name not in known and _is_label_name(name) for name in top])
+    is_label = signal_rows.holds_words(table.body) & ~top.isin(known).to_numpy()
+    is_titled = np.array([name not in known and signal_rows.is_label_name(name) for name in top])
     is_titled[1:] &= np.logical_and.accumulate(is_titled | is_label)[1:] | (top != "")[1:]
     readings = ~is_label & ~is_titled
     has_header = bool(table.names) or _is_header(top[readings], cells.loc[:, readings], known)
@@ -89,35 +111,15 @@ def _from_table(table: Table, nodes: list[str]) -> ListedSignals:
     labels = rows.loc[:, is_label].apply(as_text).set_axis(titles, axis=1).reset_index(drop=True)
     if flattened(labels.tail(1)).str.fullmatch(_SUMMARY).any():
         raise InputError(f"{origin}, line {rows.index[-1]}: a summary is no sample. Remove it.")
-    if (~is_label).sum() < len(nodes) and 2 * top.isin(known).sum() < len(nodes):
-        _check_not_long(rows, known, origin)
     if is_label.all():
         raise InputError(f"{origin} has no column of numbers. Write them like -1234.5.")
-    values = numbers_in(rows.loc[:, ~is_label], origin, np.float32)[:, :, None]
-    return ListedSignals(values, top[~is_label].tolist() if has_header else None, labels, origin)
-
-
-def _check_not_long(rows: pd.DataFrame, nodes: set[str], origin: str) -> None:
-    """Too few columns for the nodes may mean that one column lists them, again for each time."""
-    for _, column in rows.items():
-        listed = set(as_text(column.drop_duplicates()))
-        is_repeated = 2 * len(listed) <= len(rows)
-        if is_repeated and 2 * len(listed & nodes) > max(len(listed), len(nodes)):
-            raise InputError(
-                f"{origin} seems to have a row for each time and node. Give each node a column, "
-                "as pandas does with table.pivot(index=TIME, columns=NODE, values=READING)."
-            )
-
-
-def _is_label_name(name: str) -> bool:
-    return is_saved_index(name) or bool(_LABEL_NAME.fullmatch(name))
-
-
-def _is_text(rows: pd.DataFrame) -> Array:
-    """For each column, whether it starts with more words than numbers."""
-    numeric, missing = numbers_and_gaps(rows.head(200))
-    has_words = (~numeric & ~missing).sum(0) > numeric.sum(0)
-    return np.asarray(has_words | typed_columns(rows, "b"))
+    values = _narrowed(numbers_in(rows.loc[:, ~is_label], origin, as_written=False))[:, :, None]
+    names, notes = top[~is_label].tolist() if has_header else None, table.notes
+    moments = signal_rows.moments_of(rows.loc[:, is_label], titles)
+    newest_first = moments is not None and signal_rows.is_newest_first(moments)
+    if moments is not None and not newest_first and 3 * (np.diff(moments) < 0).sum() > len(rows):
+        notes += ("the rows are not in time order, and are split as they come: sort them by time",)
+    return ListedSignals(values, names, labels, origin, newest_first, notes)
 
 
 def _comment_is_header(table: Table, nodes: list[str]) -> bool:
@@ -223,7 +225,10 @@ def with_signals(
             f"{signals.origin} has {width:,} columns and no header, and the graph's nodes are not "
             "their positions. Put each node's id above its column."
         )
-    notes = list(graph.notes)
+    notes = [*graph.notes, *signals.notes]
+    if signals.newest_first:
+        signals = signals._replace(values=signals.values[::-1])
+        notes.append("rows listed newest first, put in time order")
     isolated = sorted(set(range(width)) - set(columns.tolist()), key=names.__getitem__)
     order = np.concatenate([columns[columns >= 0], isolated]).astype(int)
     values, is_kept = signals.values[:, order], (columns[graph.edges] >= 0).all(0)

@@ -1,20 +1,21 @@
 """Opening a user's file: its format, its text, and the part of it that is wanted."""
 
 import gzip
+import io
 import json
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
+from edgenoise.study.data.readers.size_limits import check_file_size
 from edgenoise.study.errors import InputError
 
 Part = TypeVar("Part")
 
 PICKLES = (".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib")
 ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz")
-UNREAD = (".h5", ".hdf5", ".feather", ".rds", ".rdata", ".numbers", ".dot", ".gv", ".adjlist")
+UNREAD = (".h5", ".hdf5", ".feather", ".rds", ".rdata", ".numbers", ".dot", ".gv")
 
 
 def suffix_of(path: Path) -> str:
@@ -32,27 +33,25 @@ def suffix_of(path: Path) -> str:
     return suffix
 
 
-def read_text(path: Path) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            text: str = file.read()
-    except UnicodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
-    if "\0" in text:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.")
+def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
+    """Unpacked, if it is a `.gz`."""
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def read_text(path: Path, characters: int = -1) -> str:
+    """All of it, or its first `characters`."""
+    with reading(path):
+        if characters < 0:
+            check_file_size(path)
+        with io.TextIOWrapper(open_bytes(path), "utf-8-sig") as file:
+            if "\0" in (text := file.read(characters)):
+                raise UnicodeError
     return text
 
 
 def read_json(path: Path) -> Any:
-    try:
+    with reading(path):
         return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
-        ) from None
 
 
 @contextmanager
@@ -60,11 +59,26 @@ def reading(path: Path) -> Iterator[None]:
     """Libraries refuse a damaged file with exceptions of every kind."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError:
         raise
+    except UnicodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path.name}, line {error.lineno}: not valid JSON: {error.msg}."
+        ) from None
+    except RecursionError:
+        raise InputError(
+            f"{path.name} is nested too deeply. Check that it is the right file."
+        ) from None
+    except MemoryError:
+        raise InputError(f"{path.name} declares or holds more than fits in memory.") from None
     except Exception as error:
-        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        raise InputError(f"{path.name} cannot be read as {suffix_of(path)}: {cause}.") from None
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
+        form = suffix_of(path) or "text"
+        raise InputError(
+            f"{path.name} cannot be read as {form}: {cause or type(error).__name__}."
+        ) from None
 
 
 def chosen_part(parts: Mapping[str, Part], role: str, asked: str | None, path: Path) -> Part:

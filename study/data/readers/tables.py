@@ -2,20 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from edgenoise.study.config.keys import unknown_name
-from edgenoise.study.data.readers.delimited import read_delimited, tidy
+from edgenoise.study.data.readers.delimited import (
+    comment_cells,
+    read_delimited,
+    tidy,
+    too_many_cells,
+)
+from edgenoise.study.data.readers.size_limits import check_count, check_expansion, check_file_size
 from edgenoise.study.data.readers.sources import chosen_part, reading, suffix_of
 from edgenoise.study.data.readers.values import as_text, is_empty, is_number
 from edgenoise.study.errors import InputError
 
 TOP_ROWS = 30  # titles and headers are looked for this far down
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+BINARY_TABLES = (*SPREADSHEETS, *PARQUET)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".cyjs")
 
 
@@ -23,18 +34,28 @@ class Table(NamedTuple):
     cells: pd.DataFrame  # indexed by line, without a title; text, unless the source has types
     origin: str  # what messages call it
     names: list[str] | None = None  # None while the first row of cells may be a header
-    comment: Sequence[str] = ()  # the comment above the table, if it has a cell for each column
+    separator: str | None = None  # if it was text
+    comments: Sequence[str] = ()  # the lines above the table
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, frame: pd.DataFrame, origin: str) -> "Table":
         """Numbers, booleans and times keep their types. All else becomes text."""
         if not frame.shape[1]:
             raise InputError(f"{origin} has no columns. Check that it is the right table.")
+        check_count(frame.shape[1], "columns", origin)
         cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
         for column, dtype in enumerate(cells.dtypes):
             if not isinstance(dtype, np.dtype) or dtype.kind not in "biufM":
                 cells[column] = _with_plain_type(cells[column])
         return cls(cells, origin).named([str(name).strip() for name in frame.columns])
+
+    @property
+    def comment(self) -> list[str]:
+        """The cells of the last comment, if it has one for each column. It may be the header."""
+        if not (self.separator and self.comments):
+            return []
+        return comment_cells(self.comments[-1], self.separator, self.cells.shape[1])
 
     @property
     def top(self) -> list[str]:
@@ -61,7 +82,7 @@ class Table(NamedTuple):
             alike = rows[rows.iloc[:, -1] == names[-1]]
             repeats = alike.index[(alike.to_numpy(object) == np.array(names, object)).all(1)]
             rows = rows.drop(repeats) if len(repeats) else rows
-        return Table(rows, self.origin, list(names))
+        return self._replace(cells=rows, names=list(names))
 
     def column(self, name: str, key: str) -> int:
         """By its header in any case, or by its position, counted from 1."""
@@ -80,16 +101,22 @@ class Table(NamedTuple):
         """What messages call a column."""
         return (self.names and self.names[column]) or f"column {column + 1}"
 
+    def preview(self) -> str:
+        """The header and the first rows, for a message."""
+        rows = [
+            *([self.names[:8]] if self.names else []),
+            *self.cells.iloc[:3, :8].to_numpy(object),
+        ]
+        more = " | …" if self.cells.shape[1] > 8 else ""
+        return "\n".join("  " + " | ".join(str(cell)[:30] for cell in row) + more for row in rows)
+
     def check_row_lengths(self) -> None:
         """A separator inside a cell shifts the row's cells, and shows as one cell too many."""
         for column in range(2, self.cells.shape[1]):
             if not (self.names and self.names[column]):
                 lines = self.cells.index[~is_empty(self.cells[column])]
                 if 0 < len(lines) < len(self.cells) / 2:
-                    raise InputError(
-                        f"{self.origin}, line {lines[0]}: more cells than in the other rows. "
-                        "Put quotes around cells that hold the separator."
-                    )
+                    raise too_many_cells(self.origin, lines[0])
 
 
 def _with_plain_type(column: pd.Series) -> pd.Series:
@@ -98,9 +125,14 @@ def _with_plain_type(column: pd.Series) -> pd.Series:
         return column.astype("boolean").astype(float if column.hasnans else bool)
     if column.dtype.kind == "f" or (column.dtype.kind in "iu" and not column.hasnans):
         return pd.Series(column.to_numpy(), column.index)
-    return (
-        column if column.dtype.kind == "M" else as_text(column).astype(str).fillna("").str.strip()
-    )
+    if column.dtype.kind == "M":
+        return column
+    if any(isinstance(cell, list | tuple | np.ndarray) for cell in column.dropna().head(1)):
+        with suppress(pa.ArrowException):  # lists of mixed or nested things are written by str()
+            items = pa.array(column, from_pandas=True).cast(pa.list_(pa.string()))
+            joined = pc.binary_join(items, "|")
+            column = pd.Series(joined, column.index, dtype="str")
+    return as_text(column).astype(str).fillna("").str.strip()
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -114,22 +146,39 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 def read_table(path: Path, role: str, part: str | None = None) -> Table:
     """`role`, such as `edges`, or else `part` picks among a workbook's sheets."""
-    if suffix_of(path) in (".parquet", ".pq"):
+    if suffix_of(path) in PARQUET:
         with reading(path):
+            _check_parquet_size(path)
             frame = pd.read_parquet(path)
         return Table.of(with_index(frame), path.name)
     if suffix_of(path) in SPREADSHEETS:
         with reading(path):
+            check_file_size(path)
             sheets = pd.read_excel(
                 path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
             )
         filled = {str(name): cells for name, cells in sheets.items() if not cells.empty}
-        return Table(_below_title(tidy(chosen_part(filled, role, part, path))), path.name)
+        if (cells := tidy(chosen_part(filled, role, part, path))).empty:
+            raise InputError(f"{path.name} holds no data. Check that it is the right file.")
+        return Table(_below_title(cells), path.name)
     if suffix_of(path) in JSON_SUFFIXES:
         raise InputError(f"{path.name}: {role} are not read from this JSON. Save a CSV table.")
-    cells, comment = read_delimited(path)
+    cells, separator, comments, notes = read_delimited(path)
     table = _below_title(cells)
-    return Table(table, path.name, comment=comment if table.shape == cells.shape else ())
+    return Table(
+        table, path.name, None, separator, comments if len(table) == len(cells) else (), notes
+    )
+
+
+def _check_parquet_size(path: Path) -> None:
+    from pyarrow.parquet import read_metadata
+
+    check_file_size(path)
+    layout = read_metadata(path)
+    check_count(layout.num_rows * layout.num_columns, "cells", path.name)
+    groups = map(layout.row_group, range(layout.num_row_groups))
+    # A run of equal values takes no room in the file, and up to 8 bytes a row once it is read.
+    check_expansion(path, max(8 * layout.num_rows, sum(group.total_byte_size for group in groups)))
 
 
 def _below_title(cells: pd.DataFrame) -> pd.DataFrame:

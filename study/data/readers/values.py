@@ -103,22 +103,20 @@ def flattened(cells: pd.DataFrame) -> pd.Series:
 
 def with_truth_as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
     """`True` and `False` in text columns become `1` and `0`."""
-    return (
-        cells.replace(TRUTH)
-        if flattened(cells.loc[:, ~typed_columns(cells)]).isin(TRUTH).any()
-        else cells
-    )
+    has_truth = flattened(cells.loc[:, ~typed_columns(cells)]).isin(TRUTH).any()
+    return cells.replace(TRUTH) if has_truth else cells
 
 
-def numbers_in(cells: pd.DataFrame, origin: str, dtype: Any = np.float64) -> Array:
-    """Floats, with NaN where a value is missing. A comma may be the decimal mark."""
-    is_typed = typed_columns(cells)
-    values = np.empty(cells.shape, dtype)
-    with np.errstate(over="ignore"):
-        values[:, is_typed] = cells.loc[:, is_typed].to_numpy(dtype)
-        values[:, ~is_typed] = _parsed(cells.loc[:, ~is_typed], origin)
-    for column in np.flatnonzero((cells.dtypes == np.float32) & (dtype != np.float32)):
-        # As its shortest decimal, so that a table has one digest whether it is Parquet or CSV.
+def numbers_in(cells: pd.DataFrame, origin: str, *, as_written: bool = True) -> Array:
+    """Float64, with NaN where a value is missing. A comma may be the decimal mark.
+
+    `as_written` takes a float32 as its shortest decimal. That is slower, but gives a table one
+    digest whether it is Parquet or CSV.
+    """
+    is_typed, values = typed_columns(cells), np.empty(cells.shape)
+    values[:, is_typed] = cells.loc[:, is_typed].to_numpy(float)
+    values[:, ~is_typed] = _parsed(cells.loc[:, ~is_typed], origin)
+    for column in np.flatnonzero((cells.dtypes == np.float32) & as_written):
         decimals = pa.array(cells.iloc[:, int(column)].to_numpy()).cast(pa.string())
         values[:, column] = decimals.cast(pa.float64()).to_numpy()
     for row, column in np.argwhere(abs(values) > np.finfo(np.float32).max)[:1]:
@@ -174,7 +172,11 @@ def as_text(column: pd.Series) -> pd.Series:
     """A column as it would be written. Missing values become ""."""
     if is_text(column):
         return column
-    if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
+    if (
+        column.dtype.kind == "f"
+        and (column.dropna() % 1 == 0).all()
+        and float(column.abs().max()) < 2**53
+    ):
         column = column.astype("Int64")  # one gap turns a column of whole numbers into floats
     if column.dtype.kind in "iu":  # Arrow writes whole numbers far faster than pandas
         column = pd.Series(pa.array(column).cast(pa.string()), column.index, dtype="str")

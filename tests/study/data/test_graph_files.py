@@ -96,6 +96,7 @@ def test_text_as_people_save_it_gives_the_clean_files_graph(pairs, top, form):
         ("12 30\n", "{} {}\n"),
         ("%%MatrixMarket matrix coordinate real general\n12 12 30\n", "{} {} 1\n"),
         ("", "{}.0,{}\n"),
+        ("", "{} knows {}\n"),
         ("", "{}.000e+00 {}.000e+00\n"),
     ],
 )
@@ -115,7 +116,6 @@ def test_numbered_nodes_need_no_usual_header(top, form):
         ('source,target\n"a,b\nb,c\n', "separators and quotes"),
         (lines(NUMBERS, "{row},{},{}\n"), "row numbers or nodes"),
         ("from to\n" + lines(NUMBERS, "{row} {} {}\n"), "row numbers or nodes"),
-        (lines(NUMBERS, "{} knows {}\n"), "share no node.*data.source"),
         (lines(NUMBERS, "2024-05-01,{},{}\n"), "share no node.*data.source"),
         (lines(NUMBERS, "({}, {})\n"), "brackets"),
         (lines(NUMBERS, "{} {}\n") + "30 rows\n", "line 31: '30', 'rows' is no edge"),
@@ -191,7 +191,6 @@ def test_a_format_that_is_not_read_says_so(name, fix):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("g.net", "\n".join(nx.generate_pajek(nx.Graph(NAMES))), "Pajek file.*read_pajek"),
         ("g.json", '[{"source": 1, "target": 2}]', "not node-link JSON"),
         ("g.json", '{"nodes": [1, 2], "edges": [[1, 2]]}', "not node-link JSON"),
         ("g.json", '{"nodes": [{"id": "a"}], "links": [{"source": 0, "target": 1}]}', "no node"),
@@ -219,6 +218,9 @@ WRITERS = {
     "e.gml": lambda path: Path(path).write_text(
         "\n".join(nx.generate_gml(nx.MultiGraph(NAMES * 2))).replace("multigraph 1", "")
     ),
+    "e.net": lambda path: nx.write_pajek(nx.MultiDiGraph(NAMES * 2), path),
+    "e.adjlist": lambda path: nx.write_adjlist(nx.Graph(NAMES), path, delimiter="\t"),
+    "e.sif": lambda path: Path(path).write_text(lines(NAMES, "{}\tbinds to\t{}\n")),
     "e.gexf": lambda path: nx.write_gexf(nx.MultiDiGraph(NAMES * 2), path),
     "e.json": lambda path: Path(path).write_text(json.dumps(nx.node_link_data(nx.Graph(NAMES)))),
     "d3.json": lambda path: Path(path).write_text(
@@ -315,3 +317,59 @@ def test_no_file_is_unpickled_and_a_damaged_one_is_named(name):
     with pytest.raises(InputError, match=name):
         load(name)
     assert not Path("unpickled").exists()
+
+
+GEXF = """<gexf xmlns="{0}" xmlns:viz="{0}/viz" version="1.3"><graph defaultedgetype="directed">
+<nodes><node id="a"><viz:color hex="#FF7700"/></node><node id="b"/><node id="c"/><node id="d"/>
+</nodes><edges><edge source="a" target="b" type="undirected"/><edge source="a" target="c"/>
+</edges></graph></gexf>"""
+VERTICES = '*Network n\n% by hand\n*Vertices 4\n1 "a" 0.1 0.2\n2 b\n3 "c"\n4 "d"\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("g.sif", "a pp b c\nd\n"),
+        ("g.sif", "source\tinteraction\ttarget\na\tpp\tb\t\n\nc\tpd\ta\nd\n"),
+        ("g.adjlist", "#made.py -x\n# GMT Monday\n# \na b c\nb\nd\n"),
+        ("g.adjlist", "a: b, c\nd:\n"),
+        ("g.net", VERTICES + "*Edgeslist\n1 2 3\n"),
+        ("g.txt", VERTICES + '*Arcs :1 "likes"\n1 2 0.5 c Blue\n*Edges\n3 1\n'),
+        ("g.paj", VERTICES + "*Edges\n1 2\n1 3\n\n*Partition p\n*Vertices 4\n1\n1\n2\n2\n"),
+        ("g.net", VERTICES + "*Matrix\n0 1 1 0\n" + "0 0 0 0\n" * 3),
+        ("g.gexf", GEXF.format("http://www.gexf.net/1.3")),
+        ("g.gexf", GEXF.format("http://gexf.net/1.3")),
+    ],
+)
+def test_formats_that_list_several_neighbours_and_lone_nodes(name, text):
+    Path(name).write_text(text)
+    dataset = load(name)
+    assert (dataset.ids, links(dataset)) == (list("abcd"), {frozenset("ab"), frozenset("ac")})
+
+
+@pytest.mark.parametrize("vertices", ["", '1 "x"\n2 "x"\n'])
+def test_pajek_vertices_without_distinct_labels_keep_their_numbers(vertices):
+    dataset = from_text(f"*vertices 3 1\n{vertices}*edges\n1 2\n")
+    assert (dataset.ids, links(dataset)) == (["1", "2", "3"], {frozenset("12")})
+
+
+@pytest.mark.parametrize("top", ["%%matrixmarket {}\n3 3 2", "%MatrixMarket {}\n% made\n3 2"])
+def test_matrix_market_headers_as_collections_write_them(top):
+    Path("m.mtx").write_text(top.format("matrix coordinate pattern symmetric") + "\n2 1\n3 1")
+    assert links(load("m.mtx")) == {frozenset("12"), frozenset("13")}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("g.net", "*Vertices 2\n*Edges\n1 3\n", "line 3: vertices count from 1 to 2"),
+        ("g.net", "*Vertices 2\n*Edges\na b\n", r"line 3: not what \*edges takes"),
+        ("g.sif", "a pp b\nb c\n", "line 2: a line of SIF"),
+        ("g.mtx", "3 3 1\n1 2\n", "lacks Matrix Market's first line"),
+        ("g.mtx", "%%MatrixMarket matrix coordinate pattern general\n3 3\n1 2\n", "its size"),
+    ],
+)
+def test_a_broken_file_of_a_graph_format_gives_its_cause(name, text, message):
+    Path(name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        load(name)

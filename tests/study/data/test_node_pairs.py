@@ -6,6 +6,7 @@ import pytest
 
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.readers.edge_lists import read_pairs
+from edgenoise.study.errors import InputError
 
 NODES = pd.Index(["0", "1", "2", "3", "user1", "user2"])
 
@@ -48,3 +49,9 @@ def test_the_graphs_column_names_count_only_where_the_pairs_have_them():
 
 def test_a_misspelt_first_pair_is_no_header():
     assert read("user1,usr2\n0,1\n2,3\n0,2\n")[0] == ("user1", "usr2")
+
+
+def test_a_column_without_values_is_refused_without_a_warning(recwarn):
+    with pytest.raises(InputError, match="line 2: an edge needs two nodes"):
+        read("who,whom,why\n,1,x\n")
+    assert not recwarn

@@ -12,6 +12,7 @@ from edgenoise.study.data.loading import load_signals
 from edgenoise.study.data.readers.signals import in_node_order, read_signals
 
 EDGES = pd.DataFrame({"source": [701, 702, 702], "target": [702, 703, 701], "weight": [1, 5, 3]})
+RING = [(701, 702), (702, 703), (703, 704), (704, 701)]
 VALUES = [[1.5, 2, 3], [4, np.nan, 6.25]]
 LONG = "".join(f"0{hour}:00,{node},1.5\n" for hour in range(3) for node in (701, 702, 703))
 
@@ -40,6 +41,15 @@ def load(signals, edges=EDGES):
         "Unnamed: 0,year,Time (s),701,702,703\n0,2024,0,1.5,2,3\n1,2024,60,4,,6.25\n",
         "701,702,703,timestamp,remark\n1.5,2,3,1700,\n4,,6.25,1760,checked\n",
         "time,701,702,703\n1,1.5,2,3\ntime,701,702,703\n2,4,,6.25\n",
+        "time,701,702,703\nUTC,km/h,km/h,km/h\n08:00,1.5,2,3\n08:05,4,,6.25\n",
+        "time,701,702,703\n,-,-,-\n08:00,1.5,2,3\n08:05,4,,6.25\n",
+        "701,702,703\n[m],,\n1.5,2,3\n4,,6.25\n",
+        "date,701,702,703\n2024-02-01,4,,6.25\n2024-01-31,1.5,2,3\n",
+        "day,month,year,701,702,703\n1,1,2025,4,,6.25\n31,12,2024,1.5,2,3\n",
+        pd.DataFrame(VALUES, pd.date_range("2024", periods=2), [701, 702, 703]).iloc[::-1],
+        "time,sensor,speed\n1,701,1.5\n1,702,2\n1,703,3\n2,701,4\n2,703,6.25\n",
+        "701,09:00,4\n701,08:00,1.5\n702,08:00,2\n703,08:00,3\n703,09:00,6.25\n702,09:00,\n",
+        pd.DataFrame(VALUES, pd.date_range("2024", periods=2), [701, 702, 703]).stack().to_frame(),
         pd.DataFrame(VALUES, pd.MultiIndex.from_tuples(["ab", "ac"]), [701, 702, 703]),
         pd.DataFrame(VALUES, pd.date_range("2024", periods=2), [701, 702, 703]),
     ],
@@ -109,8 +119,8 @@ def test_unmatched_nodes_and_columns_are_told():
             pd.concat([EDGES, EDGES, EDGES[:1].assign(weight="#DIV/0!")]),
             "line 7: '#DIV/0!' is not a number",
         ),
-        ("time,sensor,speed\n" + LONG, EDGES, "a row for each time and node.*pivot"),
-        (LONG, EDGES, "a row for each time and node"),
+        ("time,sensor,speed\n" + LONG + "01:00,702,3\n", EDGES, "line 11: a row needs a node, and"),
+        ("time,sensor,speed,flow\n" + LONG.replace("\n", ",7\n"), RING, "one column of readings"),
         (np.ones((5, 3)), EDGES, "no header"),
         (np.ones((4, 9)), np.eye(4, k=1), "Transpose it"),
         ("701,702,703\n1,2,3\n", EDGES.assign(weight=-1), "negative"),
@@ -119,3 +129,27 @@ def test_unmatched_nodes_and_columns_are_told():
 def test_signals_that_cannot_be_matched_or_read_say_why(signals, edges, message):
     with pytest.raises(InputError, match=message):
         load(signals, edges)
+
+
+def test_later_readings_keep_their_files_order_and_say_that_it_is_reversed():
+    Path("s.csv").write_text("time,a,b\n2,5,6\n1,3,4\n")
+    signals = read_signals(Path("s.csv"), ["a", "b"], "signals")
+    assert (signals.values[:, 0, 0].tolist(), signals.newest_first) == ([5, 3], True)
+
+
+def test_hours_that_wrap_around_keep_their_order():
+    rows = pd.DataFrame({"hour": np.arange(60) % 24, 701: np.arange(60.0), 702: 1.0, 703: 2.0})
+    assert load(rows).signals.values[:, 0, 0].tolist() == list(range(60))
+
+
+def test_large_readings_keep_their_small_changes():
+    values = 1e9 + np.array([[0.25, 1, 2], [0.5, 3, 1]])
+    for signals in (values, pd.DataFrame(values).to_csv(index=False, header=False)):
+        np.testing.assert_equal(load(signals, [(0, 1), (1, 2)]).signals.values[:, :, 0], values)
+    assert load(np.array(VALUES), [(0, 1), (1, 2)]).signals.values.dtype == np.float32
+
+
+def test_an_unnamed_column_taken_as_weights_is_told():
+    Path("e.txt").write_text("0 1 5\n1 2 3\n")
+    dataset = load_signals(Data(edges="e.txt", signals=IN_MEMORY), {"data.signals": VALUES})
+    assert "column 3 is taken as weights" in dataset.notes
