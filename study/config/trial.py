@@ -69,7 +69,7 @@ class Data(Section):
         return self
 
     @property
-    def label(self) -> str:
+    def title(self) -> str:
         return self.name or Path(str(self.edges)).name
 
     @property

@@ -3,6 +3,8 @@
 Another kind of text column is one class like `Categories`, named in `TEXT_KINDS` and in `Kind`.
 """
 
+import unicodedata
+from itertools import islice
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,12 +16,15 @@ from edgenoise.study.data.readers.values import (
     as_text,
     flattened,
     is_missing,
+    is_number,
     numbers_and_gaps,
     numbers_in,
     typed_columns,
+    with_truth_as_numbers,
 )
 from edgenoise.study.errors import InputError
 
+NEGLIGIBLE = 1e-18  # the square of a smaller number is lost in float32
 _FILLED = "missing feature values given their column's mean"
 # Money, percentages and thousands are numbers to be written plainly, not categories or free text.
 _FORMATTED_NUMBER = (
@@ -39,20 +44,63 @@ class Numbers(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, cells: pd.DataFrame) -> Self:
-        """Columns within ±1 stay. Of the others, sparse ones are shrunk, the rest standardised."""
+        """Columns within ±1 stay, unless all of one is negligible.
+
+        Of the others, sparse ones are divided by their largest value, and the rest standardised.
+        """
         values = np.ascontiguousarray(cells, float)  # the layout decides how the sums round
         mean = np.nanmean(values, 0)
         values = np.where(np.isnan(values), mean, values)
         largest, deviation = abs(values).max(0), values.std(0)
         is_large, is_sparse = largest > 1, 2 * (values == 0).sum(0) >= len(values)
         scale = np.where(is_large, np.where(is_sparse | (deviation == 0), largest, deviation), 1)
+        scale = np.where((largest > 0) & (largest < NEGLIGIBLE), largest, scale)
         shift = np.where(is_large & ~is_sparse, mean, 0)
         return cls(columns=list(cells.columns), fill=[*mean], shift=[*shift], scale=[*scale])
 
     def encode(self, cells: pd.DataFrame, origin: str) -> sparse.csr_array:
-        values = numbers_in(cells, origin)
+        values = numbers_in(with_truth_as_numbers(cells), origin)
         values = (np.where(np.isnan(values), self.fill, values) - self.shift) / self.scale
         return sparse.csr_array(values.astype(np.float32))
+
+
+class Vectors(BaseModel, frozen=True):
+    """One column with a vector in each cell. Its entries are scaled as columns of numbers are."""
+
+    kind: Literal["vectors"] = "vectors"
+    columns: list[str]
+    entries: Numbers
+
+    NOTE: ClassVar = "one feature for each entry of"
+
+    @classmethod
+    def fit(cls, column: pd.Series, origin: str) -> Self | None:
+        """None unless the cells hold numbers, and fractions or nearly always as many."""
+        present = column[~is_missing(column)]
+        if present.empty or not is_number(_entries(present.head(100)).explode().astype(str)).all():
+            return None
+        lengths = _entries(present).str.len()
+        width = int(lengths.mode()[0])
+        if (lengths == width).mean() < 0.9 and not present.str.contains(".", regex=False).any():
+            return None  # such as 3|17, the numbers of a node's tags
+        return cls(
+            columns=[str(column.name)], entries=Numbers.fit(cls._table(column, width, origin))
+        )
+
+    def encode(self, cells: pd.DataFrame, origin: str) -> sparse.csr_array:
+        table = self._table(as_text(cells.iloc[:, 0]), len(self.entries.columns), origin)
+        return self.entries.encode(table, origin)
+
+    @staticmethod
+    def _table(column: pd.Series, width: int, origin: str) -> pd.DataFrame:
+        entries = _entries(column[~is_missing(column)])
+        for line in entries.index[entries.str.len() != width][:1]:
+            raise InputError(
+                f"{origin}, line {line}: {column.name} should hold {width:,} numbers, as in the "
+                "other rows. Correct it, or put the column in data.ignore."
+            )
+        values = numbers_in(entries.explode().astype(str).to_frame(), origin).reshape(-1, width)
+        return pd.DataFrame(values, entries.index).reindex(column.index).rename(columns=str)
 
 
 class Categories(BaseModel, frozen=True):
@@ -61,19 +109,23 @@ class Categories(BaseModel, frozen=True):
     kind: Literal["categories"] = "categories"
     columns: list[str]
     categories: list[str]
+    separator: str | None = None  # if a cell may list several
 
     NOTE: ClassVar = "one feature for each category of"
 
     @classmethod
-    def fit(cls, column: pd.Series) -> Self | None:
+    def fit(cls, column: pd.Series, origin: str) -> Self | None:
         """None for text that differs in most rows."""
-        found = cls._found_in(column)
-        if not 0 < 2 * len(categories := sorted(found.unique())) <= max(len(found), 4):
+        separator = next((mark for mark in "|;," if cls._are_lists(column, mark)), None)
+        found = cls._found_in(column, separator)
+        categories = list(dict.fromkeys(map(_in_one_form, sorted(found.unique()))))
+        if not 0 < 2 * len(categories) <= max(len(found), 4):
             return None
-        return cls(columns=[str(column.name)], categories=categories)
+        return cls(columns=[str(column.name)], categories=categories, separator=separator)
 
     def encode(self, cells: pd.DataFrame, origin: str) -> sparse.csr_array:
-        return self.indicators(self._found_in(cells.iloc[:, 0]), len(cells))
+        found = self._found_in(as_text(cells.iloc[:, 0]), self.separator)
+        return self.indicators(found.map({c: _in_one_form(c) for c in found.unique()}), len(cells))
 
     def indicators(self, found: pd.Series, rows: int) -> sparse.csr_array:
         """(rows, categories), from categories that are indexed by their row."""
@@ -83,13 +135,36 @@ class Categories(BaseModel, frozen=True):
         return sparse.csr_array(entries, shape=(rows, len(self.categories)))
 
     @staticmethod
-    def _found_in(column: pd.Series) -> pd.Series:
-        text = as_text(column).reset_index(drop=True)
-        return text[~is_missing(text)].str.lower()
+    def _found_in(column: pd.Series, separator: str | None) -> pd.Series:
+        text = column.reset_index(drop=True).str.lower()
+        if separator:
+            text = text.str.split(separator).explode().astype(str).str.strip("[]{}'\" ")
+        return text[~is_missing(text)]
+
+    @classmethod
+    def _are_lists(cls, column: pd.Series, mark: str) -> bool:
+        """In a list, what comes first in one cell comes later in another. Not so in `Ely, UK`."""
+        if not column.str.contains(mark, regex=False).any():
+            return False
+        found = cls._found_in(column, mark)
+        is_later = found.index.duplicated()
+        both = set(found[is_later]) & set(found[~is_later])
+        return mark == "|" or 4 * len(both) >= found.nunique()
 
 
-TEXT_KINDS = (Categories,)  # a column gets the first that fits it
-Kind = Annotated[Numbers | Categories, Field(discriminator="kind")]
+def _entries(column: pd.Series) -> pd.Series:
+    return (
+        column.str.strip("[](){} ").str.replace(r"\s*[,;|]\s*|\s+", " ", regex=True).str.split(" ")
+    )
+
+
+def _in_one_form(text: str) -> str:
+    """An accent, for one, may be part of its letter or follow it."""
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+TEXT_KINDS = (Vectors, Categories)  # a column gets the first that fits it
+Kind = Annotated[Numbers | Vectors | Categories, Field(discriminator="kind")]
 
 
 class FeatureTransform(BaseModel, frozen=True):
@@ -99,12 +174,12 @@ class FeatureTransform(BaseModel, frozen=True):
     unused: list[str] = []  # the columns that no kind fits
 
     @classmethod
-    def fit(cls, cells: pd.DataFrame) -> Self:
+    def fit(cls, cells: pd.DataFrame, origin: str) -> Self:
         """`cells` are as `with_numbers_typed` returns them."""
         is_numeric = typed_columns(cells)
         kinds: list[Kind] = [Numbers.fit(cells.loc[:, is_numeric])] if is_numeric.any() else []
         for _, column in cells.loc[:, ~is_numeric].items():
-            kinds += [fitted for kind in TEXT_KINDS if (fitted := kind.fit(column))][:1]
+            kinds += islice(filter(None, (kind.fit(column, origin) for kind in TEXT_KINDS)), 1)
         used = {name for kind in kinds for name in kind.columns}
         return cls(kinds=kinds, unused=[name for name in cells.columns if name not in used])
 
@@ -136,12 +211,13 @@ class FeatureTransform(BaseModel, frozen=True):
 
 def with_numbers_typed(cells: pd.DataFrame, origin: str) -> pd.DataFrame:
     """The columns of numbers as floats, and then the others as text."""
-    numeric, missing = numbers_and_gaps(cells)
+    counted = with_truth_as_numbers(cells)
+    numeric, missing = numbers_and_gaps(counted)
     worded = np.flatnonzero((~numeric & ~missing).any(0))
     formatted = flattened(cells.iloc[:, worded]).str.fullmatch(_FORMATTED_NUMBER).to_numpy(bool)
     numeric[:, worded] |= formatted.reshape(len(cells), len(worded))
     # A stray word among numbers is a mistake to point out, not a category.
     is_numeric = (numeric.sum(0) >= 0.8 * (~missing).sum(0)) & ~missing.all(0)
-    values = numbers_in(cells.loc[:, is_numeric], origin)
+    values = numbers_in(counted.loc[:, is_numeric], origin)
     numbers = pd.DataFrame(values, cells.index, cells.columns[is_numeric], copy=False)
     return pd.concat([numbers, *(as_text(c) for _, c in cells.loc[:, ~is_numeric].items())], axis=1)

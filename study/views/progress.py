@@ -61,7 +61,7 @@ def plan_lines(plan: Plan, folder: ResultFolder) -> Iterator[str]:
     study, first = plan.study, plan.study.cells[0]
     for data, digest in plan.sources.items():
         dataset = plan.tasks[digest].data
-        yield f"Data: {data.label}: {counts_text(DataInfo.of(dataset))}"
+        yield f"Data: {data.title}: {counts_text(DataInfo.of(dataset))}"
         yield from (f"  {note}" for note in dataset.notes)
     if about := plan.task(first).model_sizes(first.base):
         yield f"Model{' (first setting)' * bool(study.varied_keys)}: {settings_text(about)}"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,12 @@ from scipy.sparse import csr_array
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import LinkData, counted_notes, feature_matrix, numbered
-from edgenoise.study.data.feature_transform import Categories, FeatureTransform, with_numbers_typed
+from edgenoise.study.data.feature_transform import (
+    NEGLIGIBLE,
+    Categories,
+    FeatureTransform,
+    with_numbers_typed,
+)
 from edgenoise.study.data.readers.arrays import ARRAY_SUFFIXES, as_array, as_floats, read_arrays
 from edgenoise.study.data.readers.sources import chosen_part, read_json, suffix_of
 from edgenoise.study.data.readers.tables import (
@@ -79,6 +85,9 @@ def feature_rows(graph: LinkData, features: ListedFeatures, origin: str) -> tupl
     matrix = feature_matrix(features.matrix) if features.matrix.ndim == 2 else None
     if matrix is None or not np.isfinite(matrix.data).all():
         raise InputError(f"{origin} needs a row of finite numbers for each node.")
+    if matrix.nnz:  # a model that scales each node's row to one length would divide by zero
+        is_negligible = abs(matrix).max(1).toarray() < NEGLIGIBLE
+        matrix.data[np.repeat(is_negligible, np.diff(matrix.indptr))] = 0
     return matrix, _rows_of(graph, features.ids, matrix.shape[0], origin)
 
 
@@ -163,13 +172,19 @@ def _from_table(
     if table.names or _starts_with_header(table.cells, key, nodes):
         table = table.headed()
         table.check_row_lengths()
+    if table.cells.empty:
+        raise InputError(
+            f"{table.origin} has a header but no rows. Check that it is the right file."
+        )
     ids, rows, joined = _of_nodes(table.cells, key, nodes)
     labels = _feature_columns(table, key, () if transform else data.ignore)
     cells = rows[list(labels.values())].set_axis(list(labels), axis=1)
     if transform is None:
-        transform = FeatureTransform.fit(cells := with_numbers_typed(cells, table.origin))
+        transform = FeatureTransform.fit(
+            cells := with_numbers_typed(cells, table.origin), table.origin
+        )
     matrix = transform.encode(cells, table.origin)
-    return ListedFeatures(ids, matrix, (*transform.notes(cells), *joined), transform)
+    return ListedFeatures(ids, matrix, (*table.notes, *transform.notes(cells), *joined), transform)
 
 
 def _feature_columns(table: Table, key: int | None, ignore: tuple[str, ...]) -> dict[str, int]:
@@ -194,7 +209,12 @@ def _of_nodes(
     if off_by_one(ids.tolist(), nodes):
         note = "feature rows matched by position: they and the nodes count from 0 and 1"
         return None, rows, (note,)
-    is_node = ids.isin(nodes)
+    if not (is_node := ids.isin(nodes)).all():  # the two files may encode an accent differently
+        unmatched = {normalize("NFC", node): node for node in set(nodes).difference(ids.tolist())}
+        ids = ids.where(
+            is_node, [unmatched.get(normalize("NFC", name), name) for name in ids.tolist()]
+        )
+        is_node = ids.isin(nodes)
     if 2 * is_node.sum() < len(nodes):  # joining them will say what is wrong
         return ids.tolist(), rows, ()
     notes = counted_notes({"feature rows of unknown nodes dropped": (~is_node).sum()})

@@ -84,7 +84,7 @@ def _answer(cell: CellSummary, answer: Answer) -> Iterator[Section]:
     yield Section(f"The answer {axes_text(cell.axes)}".strip(), verdicts(answer))
     lines = [
         " ".join(
-            [f"Data: {winner.config.data.label}, with {counts_text(cell.data)}.", *winner.end.notes]
+            [f"Data: {winner.config.data.title}, with {counts_text(cell.data)}.", *winner.end.notes]
         ),
         *(
             f"{name}: {settings_text(chosen_settings(arm.record))}"

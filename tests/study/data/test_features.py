@@ -37,6 +37,12 @@ def load(features, name="nodes.csv", edges=EDGES, **keys):
         ("Unnamed: 0,id,x,y\n0,d,0,1\n1,c,1,1\n2,b,.5,0\n3,a,1,0\n", "n.csv"),
         ('{"d": [0, 1], "c": [1, 1], "b": [0.5, 0], "a": [1, 0]}', "n.json"),
         ({"d": [0, 1], "c": [1, 1], "b": [0.5, 0], "a": [1, 0]}, None),
+        ('id,v\nd,"0.0, 1.0"\nc,"[1, 1]"\nb,[0.5 0. ]\na,1;0\n', "n.csv"),
+        (
+            pd.DataFrame({"v": list(np.array([[0, 1], [1, 1], [0.5, 0], [1, 0]]))}, list("dcba")),
+            None,
+        ),
+        ("id,x,y\nd,0,True\nc,1,TRUE\nb,.5,false\na,1,False\n", "n.csv"),
         ("d 0 1\nc 1 1\nb .5 0\na 1 0\nz 1 1\n", "n.txt"),
         ("d\t0\t1\tcat\nc\t1\t1\tcat\nb\t.5\t0\tdog\na\t1\t0\tdog\n", "n.content"),
         (pd.DataFrame({"x": [0, 1, 0.5, 1], "y": [1, 1, 0, 0]}, index=list("dcba")), None),
@@ -134,6 +140,8 @@ def test_a_pyg_graph_brings_its_features():
             "id;x\na;1,200\nb;2\nc;3\nd;4\n",
             "line 2: '1,200' may hold a decimal comma or mark thousands",
         ),
+        ("id,v\na,.1 .2\nb,.3 .4\nc,.5\nd,.6 .7\n", "line 4: v should hold 2 numbers"),
+        ("id,x\n", "a header but no rows"),
         (np.eye(4), "4 rows without ids"),
         (np.full((4, 2), np.nan), "finite numbers"),
     ],
@@ -192,3 +200,46 @@ def test_later_musae_lists_keep_the_first_files_columns():
 def test_a_later_table_that_does_not_fit_the_transform_says_why(later, message):
     with pytest.raises(InputError, match=message):
         features_from(later, ["a"], Data(edges="x"), load(TRAINED).feature_transform)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["x|y", "Y", "y | z|x", None],
+        ["x;y", "y", "y;z;x", None],
+        ["x, y", "y", "y, z, x", None],
+        ["['x', 'y']", "['y']", "['y', 'z', 'x']", "[]"],
+        ["1|2", "2", "2|3|1", None],
+        [["x", "y"], ["y"], ["y", "z", "x"], []],
+    ],
+)
+def test_a_list_in_a_cell_gives_a_feature_for_each_item(cells):
+    features = load(pd.DataFrame({"tags": cells}, list("abcd"))).features
+    assert features.toarray().tolist() == [[1, 1, 0], [0, 1, 0], [1, 1, 1], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "cells", [["Caf\xe9", "Cafe\u0301", "Tea", "tea"], ["Ely, UK", "Ely, UK", "Rye, UK", "Rye, UK"]]
+)
+def test_a_category_is_one_in_any_unicode_form_and_with_a_comma(cells):
+    features = load(pd.DataFrame({"kind": cells}, list("abcd"))).features
+    assert features.toarray().tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [([1, 0.5, 1e-30, 0], [1, 0.5, 0, 0]), ([4e-30, 2e-30, 1e-30, 0], [1, 0.5, 0.25, 0])],
+)
+def test_no_row_is_too_small_to_square(values, expected):
+    features = load(pd.DataFrame({"p": values}, list("abcd"))).features
+    assert features.toarray().ravel().tolist() == expected
+
+
+def test_a_refusal_shows_the_notes_that_explain_it():
+    with pytest.raises(InputError, match=r"(?s)describes 1 of.*noted:.*differ only in case"):
+        load("id,x\na,1\n", edges=[("a", "A"), ("A", "b")])
+
+
+def test_ids_join_in_any_unicode_form():
+    features = load("id,x\nZoe\u0308,1\na,0.5\n", edges=[("a", "Zo\xeb")]).features
+    assert features.toarray().tolist() == [[1], [0.5]]
