@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from scipy import sparse
 
 from edgenoise.study.data.readers.values import (
+    TRUTH,
     as_text,
     flattened,
     is_missing,
@@ -20,7 +21,6 @@ from edgenoise.study.data.readers.values import (
     numbers_and_gaps,
     numbers_in,
     typed_columns,
-    with_truth_as_numbers,
 )
 from edgenoise.study.errors import InputError
 
@@ -59,7 +59,7 @@ class Numbers(BaseModel, frozen=True):
         return cls(columns=list(cells.columns), fill=[*mean], shift=[*shift], scale=[*scale])
 
     def encode(self, cells: pd.DataFrame, origin: str) -> sparse.csr_array:
-        values = numbers_in(with_truth_as_numbers(cells), origin)
+        values = numbers_in(cells, origin)
         values = (np.where(np.isnan(values), self.fill, values) - self.shift) / self.scale
         return sparse.csr_array(values.astype(np.float32))
 
@@ -211,13 +211,13 @@ class FeatureTransform(BaseModel, frozen=True):
 
 def with_numbers_typed(cells: pd.DataFrame, origin: str) -> pd.DataFrame:
     """The columns of numbers as floats, and then the others as text."""
-    counted = with_truth_as_numbers(cells)
-    numeric, missing = numbers_and_gaps(counted)
+    numeric, missing = numbers_and_gaps(cells)
     worded = np.flatnonzero((~numeric & ~missing).any(0))
-    formatted = flattened(cells.iloc[:, worded]).str.fullmatch(_FORMATTED_NUMBER).to_numpy(bool)
-    numeric[:, worded] |= formatted.reshape(len(cells), len(worded))
+    words = flattened(cells.iloc[:, worded])
+    are_numbers = (words.str.fullmatch(_FORMATTED_NUMBER) | words.isin(TRUTH)).to_numpy(bool)
+    numeric[:, worded] |= are_numbers.reshape(len(cells), len(worded))
     # A stray word among numbers is a mistake to point out, not a category.
     is_numeric = (numeric.sum(0) >= 0.8 * (~missing).sum(0)) & ~missing.all(0)
-    values = numbers_in(counted.loc[:, is_numeric], origin)
+    values = numbers_in(cells.loc[:, is_numeric], origin)
     numbers = pd.DataFrame(values, cells.index, cells.columns[is_numeric], copy=False)
     return pd.concat([numbers, *(as_text(c) for _, c in cells.loc[:, ~is_numeric].items())], axis=1)

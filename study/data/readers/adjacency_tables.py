@@ -8,12 +8,14 @@ from edgenoise.study.data.readers.edge_ends import named_ends
 from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.tables import Table
 from edgenoise.study.data.readers.values import (
+    TRUTH,
     as_text,
     counts_rows,
+    flattened,
     is_number,
     numbers_and_gaps,
     numbers_in,
-    with_truth_as_numbers,
+    typed_columns,
 )
 from edgenoise.study.errors import InputError
 
@@ -25,10 +27,11 @@ def graph_from_adjacency_table(table: Table) -> ListedGraph | None:
     height, width, origin = len(table.body) + 1, table.cells.shape[1], table.origin
     if width < 3 or abs(height - width) > 1 or named_ends(table.top[:4]):
         return None
-    cells, beside = with_truth_as_numbers(table.cells), as_text(table.cells[0])
+    cells, beside = table.cells, as_text(table.cells[0])
     above, body = pd.Series(table.top, dtype=str), slice(0 if table.names else 1, None)
-    is_infinite = cells.isin(["inf", "Inf"]).to_numpy(bool)  # refused below, as an entry
-    is_value = np.logical_or(*numbers_and_gaps(cells)) | is_infinite
+    is_value, is_worded = np.logical_or(*numbers_and_gaps(cells)), ~typed_columns(cells)
+    words = flattened(cells.loc[:, is_worded]).isin([*TRUTH, "inf", "Inf"])  # inf is refused below
+    is_value[:, is_worded] |= words.to_numpy(bool).reshape(len(cells), is_worded.sum())
     if not is_value[body, 1:].all():
         return None
     may_be_named = height == width and not is_number(above).all()
@@ -36,7 +39,9 @@ def graph_from_adjacency_table(table: Table) -> ListedGraph | None:
         return _matrix(
             cells.iloc[body].iloc[order, 1:], beside.iloc[body].iloc[order].tolist(), origin
         )
-    if width < SMALLEST_MATRIX and not (height == width and cells.isin(["0", "1"]).all(axis=None)):
+    if width < SMALLEST_MATRIX and not (
+        height == width and cells.isin([0, 1, "0", "1", *TRUTH]).all(axis=None)
+    ):
         return None
     if height > width and is_value[body].all():
         is_numbered = counts_rows(above) and above.iloc[0] == "0"

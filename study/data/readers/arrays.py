@@ -40,8 +40,8 @@ def read_arrays(path: Path) -> dict[str, Any]:
             case _:
                 arrays = _read_npz(path)
     for matrix in arrays.values():
-        if sparse.issparse(matrix):  # its shape costs the file nothing
-            check_count(max(np.shape(matrix)), "nodes", path.name)
+        if hasattr(matrix, "nnz"):  # a sparse shape costs the file nothing
+            check_count(max(matrix.shape), "nodes", path.name)
     return {k: v for k, v in arrays.items() if hasattr(v, "dtype") and v.dtype.kind in "biufc"}
 
 

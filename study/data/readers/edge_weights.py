@@ -14,7 +14,6 @@ from edgenoise.study.data.readers.values import (
     is_missing,
     is_number,
     numbers_in,
-    with_truth_as_numbers,
 )
 from edgenoise.study.errors import InputError
 
@@ -58,7 +57,7 @@ def _weight_column(table: Table, others: list[int], data: Data) -> int | None:
 
 def _weights(table: Table, column: int, data: Data) -> Array:
     if data.has_signals:
-        return numbers_in(with_truth_as_numbers(table.cells[[column]]), table.origin)[:, 0]
+        return numbers_in(table.cells[[column]], table.origin)[:, 0]
     # For links only the sign matters, so no way of writing a number is an error.
     if (cells := table.cells[column]).dtype.kind in "biuf":
         return cells.to_numpy(float)

@@ -101,14 +101,8 @@ def flattened(cells: pd.DataFrame) -> pd.Series:
     return pd.concat(columns, ignore_index=True).take(places).reset_index(drop=True)
 
 
-def with_truth_as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
-    """`True` and `False` in text columns become `1` and `0`."""
-    has_truth = flattened(cells.loc[:, ~typed_columns(cells)]).isin(TRUTH).any()
-    return cells.replace(TRUTH) if has_truth else cells
-
-
 def numbers_in(cells: pd.DataFrame, origin: str, *, as_written: bool = True) -> Array:
-    """Float64, with NaN where a value is missing. A comma may be the decimal mark.
+    """Float64, with NaN where a value is missing. `True` is 1, and a comma may be the decimal mark.
 
     `as_written` takes a float32 as its shortest decimal. That is slower, but gives a table one
     digest whether it is Parquet or CSV.
@@ -129,6 +123,7 @@ def numbers_in(cells: pd.DataFrame, origin: str, *, as_written: bool = True) -> 
 
 def _parsed(cells: pd.DataFrame, origin: str) -> Array:
     flat = flattened(cells)
+    flat = flat.replace(TRUTH) if flat.isin(TRUTH).any() else flat
 
     def refuse(places: Array, problem: str) -> None:
         for place in np.flatnonzero(places)[:1]:
