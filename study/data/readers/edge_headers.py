@@ -15,7 +15,7 @@ from edgenoise.study.data.readers.tables import TOP_ROWS, Table, has_any_name
 from edgenoise.study.data.readers.values import is_empty, is_number
 from edgenoise.study.errors import InputError
 
-_TELLING_NAMES = ("weight", "label", "relation", "predicate", "interaction")
+_TELLING_NAMES = ("weight", "label", "relation", "predicate", "interaction", "evidence")
 
 
 def edge_rows(table: Table, data: Data, nodes: pd.Index | None = None) -> Table:
@@ -197,6 +197,9 @@ def _header_position(
         return 0
     if deciding or _recurs(cells, 0, (0, 1)):
         return None
+    is_telling = [has_any_name(row, _TELLING_NAMES) for row in top.to_numpy(object).tolist()]
+    if cells.shape[1] > 2 and is_telling[0] and not any(is_telling[1:]):
+        return 0
     raise _header_or_edge(Table(cells, origin), "Neither name occurs again")
 
 

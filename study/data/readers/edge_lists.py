@@ -11,7 +11,7 @@ from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import counted_notes
 from edgenoise.study.data.readers.arrays import as_array
-from edgenoise.study.data.readers.edge_ends import edge_ends, named_ends
+from edgenoise.study.data.readers.edge_ends import SAMPLE_COLUMNS, edge_ends, named_ends
 from edgenoise.study.data.readers.edge_headers import edge_rows, pair_rows
 from edgenoise.study.data.readers.edge_weights import read_weights
 from edgenoise.study.data.readers.graphs import ListedGraph
@@ -20,6 +20,7 @@ from edgenoise.study.data.readers.values import (
     as_text,
     is_empty,
     is_number,
+    is_text,
     times_in,
     whole_ids,
 )
@@ -50,6 +51,11 @@ def graph_from_edge_list(table: Table, data: Data, nodes: pd.Index | None = None
     used += read_weights(graph, table, _others(table, used), data)
     if others := _others(table, used):
         graph.notes.append(f"not used: {', '.join(map(table.label, others))}")
+    for column in others[:SAMPLE_COLUMNS]:
+        words = table.cells[column].head(100)
+        words = words[~is_empty(words) & ~is_number(words)]
+        if is_text(words) and len(words) and not set(words).difference(graph.ids):
+            graph.notes.append(f"{table.label(column)} holds nodes too, but gives no edges")
     return graph
 
 
@@ -144,7 +150,10 @@ def _check_ids(ids: list[str], table: Table, data: Data) -> None:
     if len(names) < 2 or data.source:
         return
     parts = names.str.split(r"[,;|]").explode().str.strip("[]{}()'\" ")
-    are_lists = parts.isin(everyone).groupby(level=0).sum() >= 2
+    # A listed node also stands alone, or comes first in one list and later in another.
+    is_later = parts.index.duplicated()
+    is_node = parts.isin(everyone) | (parts.isin(parts[is_later]) & parts.isin(parts[~is_later]))
+    are_lists = is_node.groupby(level=0).sum() >= 2
     if are_lists.mean() >= 0.25:
         raise InputError(
             f"{table.origin}: {names[are_lists].iloc[0]!r} may list several nodes. Give each edge "

@@ -42,6 +42,7 @@ def assert_links(dataset, pairs, first="{}", second="{}"):
         ("#gene\trelation\tdisease\n", "g{}\t{kind}\td{}"),
         ("# gene\trelation\tdisease\n", "g{}\t{kind}\td{}"),
         ("#gene,disease\n", "g{},d{}"),
+        ("gene,relation,disease\n", "g{},{kind},d{}"),
         ("subject,predicate,object\n", "g{},is,d{}"),
         (":START_ID,job,:END_ID,:TYPE\n", "g{},{kind},d{},WORKS"),
         ("#ID\tSymbol Interactor A\tSymbol Interactor B\n", "{id}\tg{}\td{}"),
@@ -89,6 +90,7 @@ def test_a_marked_header_above_numbered_nodes_names_columns():
         ),
         ("a b\nb c\nc d e\nd a\n", "line 3: more cells.*adjlist"),
         ("source,target\na,b;c\nb,c\nc,a;b\n", "'a;b' may list several nodes"),
+        ("source,target\na,x|y\nb,y|x\n", "may list several nodes"),
         ('a\tb\n"b\tc\nc\td\n"d\ta\n', "line 2: a quote opens a cell"),
         ('source,target,kind\na,b,"x\nb,c,y\nc,d,"z\n', "line 2: a quote opens a cell"),
         ('source,target\n"a,b\nb",c\nc,d\n', "runs over several lines"),
@@ -172,3 +174,8 @@ def test_held_out_edges_are_read_with_the_help_of_the_graphs_nodes():
     dataset = load(text(CROSSING, "g{},d{},2.5"), test_edges="test.txt")
     assert (dataset.roles > 0).sum() == 15
     assert "data.test_edges: not used: column 3" in dataset.notes
+
+
+def test_nodes_in_a_column_beyond_the_named_ends_are_told():
+    notes = load("a pp b c\nb pp c a\n", source=1, target=3, header=False).notes
+    assert "column 4 holds nodes too, but gives no edges" in notes
