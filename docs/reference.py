@@ -15,7 +15,7 @@ Every key of a study file. [Studies](studies.md) explains `search.space` and `co
 
 def choices(annotation) -> list[str]:
     if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
+        return [choice for choice in get_args(annotation) if isinstance(choice, str)]
     return [choice for part in get_args(annotation) for choice in choices(part)]
 
 

@@ -55,7 +55,8 @@ class Data(Section):
             raise ValueError("set either data.name (such as cora) or data.edges (a file).")
         given = set(self.model_dump(exclude_defaults=True))
         clashes = {
-            "name": given - {"name", *(() if self.has_signals else self.HELD_OUT)},
+            "name": given
+            - {"name", *(() if self.has_signals else (*self.HELD_OUT, "label", "header"))},
             "signals": {"features", "time", *self.HELD_OUT},
             "time": {"val_edges", "test_edges"},
         }

@@ -30,7 +30,7 @@ ELSEWHERE = ("data.name", "resources.device", "wandb.mode")
 
 def choices(annotation):
     if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
+        return [choice for choice in get_args(annotation) if isinstance(choice, str)]
     return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
