@@ -8,16 +8,20 @@ from scipy.special import expit
 
 from edgenoise.models.ops.matrices import Array
 
-PRIOR = 2.0  # the pull towards the given weights, which decides only where held-out edges are few
-
 
 def fit_weights(
-    inputs: Array, is_edge: Array, counts: Array, start: Array, labelled: float = 1.0
+    inputs: Array,
+    is_edge: Array,
+    counts: Array,
+    start: Array,
+    labelled: float = 1.0,
+    prior: float = 2.0,
 ) -> Array:
     """Weights, none below 0, for `inputs` (pairs, scores), and then a bias.
 
     Each pair stands for `counts` of its like. Only the share `labelled` of the missing edges are
-    marked in `is_edge`, and the rest pass for non-edges (Elkan and Noto, 2008).
+    marked in `is_edge`, and the rest pass for non-edges (Elkan and Noto, 2008). `prior` is the
+    precision of a pull towards `start`, which decides where held-out edges are few.
     """
     from scipy.optimize import minimize  # takes a tenth of a second to import
 
@@ -25,7 +29,7 @@ def fit_weights(
     spread = inputs.std(0, dtype=float) + 1e-9
     design = np.column_stack([(inputs - centre) / spread, np.ones(len(inputs))])
     first = np.append(start * spread, start @ centre)
-    pull = np.append(np.full(len(start), PRIOR), 1e-3)
+    pull = np.append(np.full(len(start), prior), 1e-3)
 
     def loss(weights: Array) -> tuple[float, Array]:
         missing = expit(design @ weights).clip(1e-12, 1 - 1e-12)

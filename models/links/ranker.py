@@ -26,16 +26,17 @@ from edgenoise.models.ops.adam import Adam
 from edgenoise.models.ops.matrices import Array
 from edgenoise.models.ops.perceptron import Perceptron
 from edgenoise.noise.draws import Draws
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import unpack
 from edgenoise.noise.rates import share_of
 
 WIDTHS = (64, 32, 1)
-NETWORKS = 3  # side by side; their logits are averaged
-DROPPED_EDGES = 8000  # wanted over all rounds
+NETWORKS = 2  # side by side; their logits are averaged
+DROPPED_EDGES = 16_000  # wanted over all rounds
 MOST_ROUNDS = 8
-MOST_ASKERS = 6000  # in a round
-NEGATIVES = 100_000  # over all rounds
-BATCH, POSITIVES_IN_BATCH, STEPS = 512, 64, 600
+NEGATIVES, NEGATIVE_ASKERS = 100_000, 4000  # on shortlists, and whose these are, over all rounds
+FAR_PARTNERS = 5  # for each of those nodes, drawn from the whole graph
+BATCH, POSITIVES_IN_BATCH = 512, 128
+LEAST_STEPS, MOST_STEPS, EDGES_A_STEP = 600, 1500, 15  # a small graph's edges are soon memorised
 LR, WEIGHT_DECAY = 0.01, 1e-4
 ROWS_AT_ONCE = 1 << 12
 
@@ -94,19 +95,19 @@ class Ranker(nn.Module):
         sizes = POSITIVES_IN_BATCH, BATCH - POSITIVES_IN_BATCH
         offsets += math.log(sizes[0] / len(edges) * len(others) / sizes[1])
         self.network.biases[-1].detach().fill_(math.log(sizes[0] / sizes[1]) - offsets.median())
+        steps = min(max(len(graph.edges) // EDGES_A_STEP, LEAST_STEPS), MOST_STEPS)
         picks = [
-            each[self._draws.fork(name).below(len(each), STEPS * size)].view(NETWORKS, STEPS, -1)
+            each[self._draws.fork(name).below(len(each), steps * size)].view(NETWORKS, steps, -1)
             for name, each, size in zip(("edges", "others"), (edges, others), sizes, strict=True)
         ]
         labels = (torch.arange(BATCH) < POSITIVES_IN_BATCH).float()
         optimiser = Adam(self.network.parameters(), LR, WEIGHT_DECAY)
         with torch.enable_grad():
             for step, batch in enumerate(torch.cat(picks, 2).unbind(1)):
-                logits = self._forward(
-                    terms.index_select(0, batch.flatten()).view(*batch.shape, -1)
-                )
+                inputs = terms.index_select(0, batch.flatten()).view(*batch.shape, -1)
+                logits = self._forward(inputs)
                 gradient = ((logits.detach() + offsets[batch]).sigmoid_() - labels) / BATCH
-                optimiser.descend([logits], [gradient], min((step + 1) / 20, 1 - step / STEPS))
+                optimiser.descend([logits], [gradient], min((step + 1) / 20, 1 - step / steps))
         return self
 
     def _forward(self, terms: Tensor) -> Tensor:
@@ -121,51 +122,49 @@ def _side_by_side(terms: Tensor) -> Tensor:
 
 def _examples(graph: Graph, rate: float, draws: Draws, with_features: bool) -> Examples:
     count = max(share_of(len(graph.edges), rate), 1)
-    seen = count * min(2 * MOST_ASKERS / graph.nodes, 1)
-    rounds = min(math.ceil(DROPPED_EDGES / seen), MOST_ROUNDS)
-    each = [
-        _round(graph, count, NEGATIVES // rounds, draws.fork(number), with_features)
-        for number in range(rounds)
-    ]
+    rounds = min(math.ceil(DROPPED_EDGES / count), MOST_ROUNDS)
+    each = [_round(graph, count, rounds, draws.fork(i), with_features) for i in range(rounds)]
     return Examples(*map(torch.cat, zip(*each, strict=True)))
 
 
-def _round(graph: Graph, count: int, negatives: int, draws: Draws, with_features: bool) -> Examples:
-    """Only pairs whose ends both keep an edge: that a node has none would give its edges away."""
+def _round(graph: Graph, count: int, rounds: int, draws: Draws, with_features: bool) -> Examples:
+    """An example is a node that asks, and a partner on its shortlist or beyond it.
+
+    Both must keep an edge: that a node has none would give its dropped edges away.
+    """
+
+    def some(items: Array, most: int, name: str) -> tuple[Array, float]:
+        """A sample along the last axis, and the share that it is."""
+        chosen = draws.fork(name).permutation(items.shape[-1])[0, :most].numpy()
+        return items[..., chosen], (len(chosen) + 1e-9) / (items.shape[-1] + 1e-9)
+
     shuffled = graph.edges[draws.fork("drop").permutation(len(graph.edges))[0]]
-    dropped, kept = shuffled[:count].numpy(), Graph(shuffled[count:], graph.features)
-    linked = np.flatnonzero(kept.degrees)
-    rows = np.sort(linked[draws.fork("askers").permutation(len(linked))[0, :MOST_ASKERS].numpy()])
-    columns = shortlist_columns(Askers(kept, rows), 1, with_features=with_features)
-    near = _linked_pairs(kept, rows[:, None].repeat(columns.shape[1], 1), columns)
-    is_near = np.isin(dropped, near)
-    near = near[~np.isin(near, dropped)]
-    chosen = near[draws.fork("near").permutation(len(near))[0, :negatives].numpy()]
+    kept = Graph(shuffled[count:], graph.features)
+    is_linked, dropped = kept.degrees > 0, np.stack(unpack(shuffled[:count].numpy()))
+    edges, edge_share = some(dropped[:, is_linked[dropped].all(0)], DROPPED_EDGES, "edges")
+    edges = np.hstack([edges, edges[::-1]])
+    linked = np.flatnonzero(is_linked)
+    sample, row_share = some(linked, NEGATIVE_ASKERS // rounds, "askers")
+    askers = Askers(kept, np.union1d(sample, edges[0]))
+    columns = shortlist_columns(askers, 1, with_features=with_features)
 
-    # Some pairs beyond the shortlists, so that any pair can be scored.
-    drawn = (
-        each[draws.fork(name).below(max(len(each), 1), negatives // 4 * bool(len(each)))[0].numpy()]
-        for name, each in (("from", rows), ("to", linked))
-    )
-    far = _linked_pairs(kept, *drawn)
-    far = far[~np.isin(far, near) & ~np.isin(far, graph.edges.numpy())]
-    far_edges = _linked_pairs(kept, *unpack(dropped[~is_near]))
-    far_edges = far_edges[np.isin(np.stack(unpack(far_edges)), rows).any(0)]
-    all_far = math.comb(len(linked), 2) - math.comb(len(linked) - len(rows), 2) - len(near)
+    def is_listed(pairs: Array) -> Array:
+        return np.asarray((columns[askers.rows.searchsorted(pairs[0])] == pairs[1, :, None]).any(1))
 
-    parts = dropped[is_near], chosen, far_edges, far
-    odds = [(len(near) + 1) / (len(chosen) + 1), (max(all_far, 0) + 1) / (len(far) + 1)]
-    terms = pair_terms(kept, np.stack(unpack(np.concatenate(parts))), with_features)
-    sizes = torch.tensor(list(map(len, parts)))
+    def non_edges(partners: Array) -> Array:
+        """From a row of partners for each node of the sample."""
+        pairs = np.stack([sample.repeat(partners.shape[1]), partners.ravel()])
+        pairs = pairs[:, (pairs[1] >= 0) & is_linked[pairs[1]] & (pairs[0] != pairs[1])]
+        return np.asarray(pairs[:, graph.matrix[pairs[0], pairs[1]] == 0] if pairs.size else pairs)
+
+    listed = columns[askers.rows.searchsorted(sample)]
+    near, near_share = some(non_edges(listed), NEGATIVES // rounds, "near")
+    drawn = draws.fork("far").below(max(len(linked), 1), len(sample) * FAR_PARTNERS)
+    far = non_edges(linked[drawn.numpy().reshape(-1, FAR_PARTNERS)])
+    pairs = np.hstack([edges, near, far[:, ~is_listed(far)]])
+    shares = row_share * np.where(is_listed(pairs), near_share, FAR_PARTNERS / max(len(linked), 1))
     return Examples(
-        _side_by_side(terms),
-        torch.tensor([True, False, True, False]).repeat_interleave(sizes),
-        torch.tensor(odds).log().repeat_interleave(2).repeat_interleave(sizes),
+        _side_by_side(pair_terms(kept, pairs, with_features)),
+        torch.arange(pairs.shape[1]) < edges.shape[1],
+        torch.from_numpy(np.log(edge_share / shares)).float(),
     )
-
-
-def _linked_pairs(graph: Graph, first: Array, second: Array) -> Array:
-    """Packed and distinct, of those whose ends differ and both have an edge."""
-    is_kept = (second >= 0) & (first != second) & (graph.degrees[[first, second]] > 0).all(0)
-    first, second = first[is_kept].astype(np.int64), second[is_kept]
-    return np.unique(pack(np.maximum(first, second), np.minimum(first, second)))

@@ -134,6 +134,9 @@ class BestPairs:
 def largest(scores: Tensor, count: int, *, in_order: bool) -> tuple[Tensor, Tensor]:
     """Each row's `topk`. Only the groups of columns with the largest maxima can hold it."""
     groups = scores.size(1) // GROUP_COLUMNS
+    if 2 * count > groups and not in_order:  # NumPy's vectorised partition is several times as fast
+        places = torch.from_numpy(np.argpartition(scores.numpy(), -count)[:, -count:])
+        return scores.gather(1, places), places
     if 2 * count > groups:
         return scores.topk(count, sorted=in_order)
     # A group takes every n-th column, so that its maximum is over whole vectors.

@@ -39,6 +39,10 @@ PATH_TERMS = (
     "neighbours_degree",
     "returning_walks",
     "nodes_in_two_steps",
+    "share_of_likeness",
+    "share_of_close_likeness",
+    "likeness_to_nearest_node",
+    "likeness_to_common_neighbours",
 )
 FEATURE_TERMS = (
     "cosine",
@@ -178,23 +182,28 @@ def path_terms(graph: Csr, starts: Array, ends: Array, out: Array) -> None:
     for node in range(nodes):  # no term may tell a node without edges from one with one edge
         inverse[node] = 1 / max(offsets[node + 1] - offsets[node], 1)
     root, last, count = np.sqrt(inverse), -1, 0
-    triangles = sizes = best = near = 0.0
+    triangles = sizes = best = near = all_alike = all_close = twin = 0.0
     for pair, start in enumerate(starts):
         if start != last:
             _clear(state, reached, is_reached, count)
             count, last = _walk(graph, start, state, reached, is_reached), start
-            triangles = sizes = best = near = 0.0
+            triangles = sizes = best = near = all_alike = all_close = twin = 0.0
             for node in columns[offsets[start] : offsets[start + 1]]:
                 neighbour_of[node] = start
                 triangles += state[node, _COMMON]
                 sizes += 1 / inverse[node]
             for node in reached[:count]:
                 near += state[node, _COMMON] > 0
+                likeness = (
+                    (node != start) * state[node, _COMMON] ** 2 * inverse[start] * inverse[node]
+                )
+                all_alike, all_close = all_alike + likeness, all_close + likeness**3
+                twin = max(twin, likeness)
                 if node != start and neighbour_of[node] != start:
                     best = max(best, _closeness(state, node) * root[node])
         end, own = ends[pair], inverse[start]
         common = allocated = adamic = among = paths = damped = walks = alike = nearest = 0.0
-        four = 0.0
+        four = close = bonds = 0.0
         # A hub's edges are not read for each of its pairs. Its own walk gives it these terms.
         for node in columns[offsets[end] : offsets[end + 1] if inverse[end] * HUB > 0.9995 else 0]:
             if neighbour_of[node] == start:
@@ -209,6 +218,8 @@ def path_terms(graph: Csr, starts: Array, ends: Array, out: Array) -> None:
                 four += state[node, 3] * inverse[node]
                 likeness = state[node, _COMMON] ** 2 * own * inverse[node]
                 alike, nearest = alike + likeness, max(nearest, likeness)
+                close += likeness**3
+                bonds += likeness * (neighbour_of[node] == start)
         row = out[pair]
         row[0], row[1], row[2], row[3], row[4] = common, allocated, adamic, among, paths
         row[5], row[6], row[7], row[8], row[9] = damped, walks, alike, nearest, four
@@ -216,6 +227,8 @@ def path_terms(graph: Csr, starts: Array, ends: Array, out: Array) -> None:
         row[12] = _closeness(state, end) * root[end] / max(best, 1e-9)
         row[13], row[14], row[15] = 1 / own, triangles * own * own, max(sizes * own, 1)
         row[16], row[17] = _closeness(state, start) if count else 1, max(near, 1)
+        row[18], row[19] = alike / max(all_alike, 1e-12), close / max(all_close, 1e-24)
+        row[20], row[21] = twin, bonds
 
 
 @_kernel

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 MISSING_SHARE = 0.1  # a probability is for a graph that lacks this share of its true edges
 EACH_KIND = 5000  # of a blend's non-edges: the ranker's best, and a sample of the others
 CALIBRATED_PER_NODE = 20
+# On its shortlists the ranker alone is hard to improve on, so more edges are needed to move away.
+PAIR_PRIOR, SHORTLIST_PRIOR = 2.0, 30.0
 
 
 class BlendPairs:
@@ -31,6 +33,7 @@ class BlendPairs:
         else:
             pairs, self._labelled = ranker.shortlist(hidden.askers, 1).pairs, split.validation_share
             is_edge = np.isin(pack(*pairs.ends), hidden.edges)
+        self._prior = PAIR_PRIOR if hidden is None else SHORTLIST_PRIOR
         logits = ranker.logits(pairs)
         # A fit on pairs with an end that has no training edge would learn that it has a hidden one.
         is_linked = (split.graph.degrees[pairs.ends] > 0).all(0)
@@ -46,7 +49,9 @@ class BlendPairs:
         if not self._is_edge.any():
             return {LOGIT: 0.0, RANKER: 1.0}
         inputs, start = np.column_stack([scorer.logits(self._ends), self._logits]), np.array([0, 1])
-        weights = fit_weights(inputs, self._is_edge, self._counts, start, self._labelled)
+        weights = fit_weights(
+            inputs, self._is_edge, self._counts, start, self._labelled, self._prior
+        )
         return {LOGIT: weights[0], RANKER: weights[1]}
 
 
