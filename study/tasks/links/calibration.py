@@ -66,9 +66,11 @@ def calibration(scorer: Scorer, split: SeedSplit, hidden: HiddenEdges) -> Array:
     if not len(pairs):
         return np.zeros(2)
     is_edge, start = np.isin(pairs, hidden.edges), np.array([RANKER in scorer.blend], float)
+    # Validation cannot tell the test's edges, or those that the file lacks, from non-edges.
+    val, training = split.parts.val.size(1), len(split.graph.edges)
+    held_out, odds = val + split.parts.test.size(1), MISSING_SHARE / (1 - MISSING_SHARE)
+    unknown = held_out + odds * (held_out + training)
     slope, bias = fit_weights(
-        scores[first, None], is_edge, np.ones(len(pairs)), start, split.validation_share
+        scores[first, None], is_edge, np.ones(len(pairs)), start, val / unknown
     )
-    held_out = split.parts.val.size(1) + split.parts.test.size(1)
-    odds = MISSING_SHARE / (1 - MISSING_SHARE) / (held_out / len(split.graph.edges))
-    return np.array([slope, bias + np.log(odds)])
+    return np.array([slope, bias + np.log(odds / (unknown / training))])
