@@ -35,7 +35,7 @@ def repeated(step: Callable[[], object], count: int) -> Turn:
 
 def product_turn(dataset: Dataset, settings: dict, **resources: object) -> Turn:
     """A real trial from one evaluation to the next, that evaluation included."""
-    config = resolve(settings | {"train.iterations": 100_000}).for_graph(dataset.nodes)
+    config = resolve(settings | {"train.iterations": 100_000}).for_graph(dataset.space)
     worker = Worker(lambda _: LinkTask(dataset, {}), Resources(**{"device": "cpu"} | resources))
     reports: Iterator = worker.reports(Job(0, config, "", watched=True))
 

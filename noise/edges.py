@@ -11,6 +11,7 @@ from torch import Tensor
 from edgenoise.noise.draws import Draws, sort_rows
 from edgenoise.noise.pairs import EMPTY, pack, unpack
 from edgenoise.noise.rates import Kind, share_of
+from edgenoise.noise.spaces import PairSpace
 
 
 class Perturbation(NamedTuple):
@@ -27,11 +28,11 @@ class EdgeNoise:
     A pair stands for both directions, which keeps every graph symmetric.
     """
 
-    def __init__(self, edges: Tensor, nodes: int, kind: Kind = "swap") -> None:
+    def __init__(self, edges: Tensor, space: PairSpace, kind: Kind = "swap") -> None:
         """`edges` is (seeds, edges), packed and distinct."""
         self.clean = edges
         self.kind = kind
-        self._non_edges = NonEdges(edges, nodes)
+        self._non_edges = NonEdges(edges, space)
 
     def __call__(self, draws: Draws, counts: Tensor, capacity: int) -> Perturbation:
         """Remove and add exactly `counts` (seeds, 1) edges, as the kind asks, uniformly.
@@ -62,18 +63,19 @@ def edge_counts(edges: Tensor, rates: NDArray[np.float64]) -> tuple[Tensor, int]
 
 
 class NonEdges:
-    """The pairs of different nodes that a graph does not link, without listing them.
+    """The pairs that a graph does not link, without listing them.
 
-    Pairs are numbered along the lower triangle. The non-edge of rank r is pair number r plus the
-    edges that come before it, so a draw is never rejected however dense the graph.
+    The non-edge of rank r is pair number r plus the edges that come before it, so a draw is never
+    rejected however dense the graph.
     """
 
-    def __init__(self, edges: Tensor, nodes: int) -> None:
+    def __init__(self, edges: Tensor, space: PairSpace) -> None:
         """`edges` is (seeds, edges), packed and distinct."""
-        high, low = unpack(sort_rows(edges))
-        self._edges = edges.size(1)
-        self._non_edges_before = _triangle(high) + low - torch.arange(self._edges).to(edges)
-        self.total = nodes * (nodes - 1) // 2 - self._edges
+        self._space, self._edges = space, edges.size(1)
+        self._non_edges_before = space.number(*unpack(sort_rows(edges))) - torch.arange(
+            self._edges
+        ).to(edges)
+        self.total = space.count - self._edges
 
     def sample(self, draws: Draws, count: int) -> Tensor:
         """(seeds, count) distinct non-edges, uniformly. `count` is at most the number of edges."""
@@ -85,10 +87,6 @@ class NonEdges:
         else:
             ranks = draws.distinct(self.total, count)
         numbers = ranks + torch.searchsorted(self._non_edges_before, ranks.contiguous(), right=True)
-        high = numbers.double().mul_(2).add_(0.25).sqrt_().add_(0.5).long()  # inverts _triangle
-        return pack(high, numbers - _triangle(high))
-
-
-def _triangle(high: Tensor) -> Tensor:
-    """How many pairs have both nodes below `high`."""
-    return (high * (high - 1)) >> 1
+        high, low = self._space.pair(numbers)
+        pairs: Tensor = pack(high, low)
+        return pairs

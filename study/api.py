@@ -133,13 +133,14 @@ def predict(
     explain: bool = False,
     edges: Any = None,
     features: Any = None,
+    side: str = "sources",
 ) -> pd.DataFrame:
     """Columns source, target and score, where a higher score means a likelier link.
 
     Give one of: the `top` missing links, the best `per_node`, or a file or table of `pairs`.
     `nodes`, a list of ids or a file, limits the first two, and alone gives ten for each.
     `explain` adds a probability and the reasons. `edges` and `features` are added to the model's
-    graph first, without training.
+    graph first, without training. In a two-sided or directed graph, `side` says who asks.
     """
     choices = sum(option is not None for option in (top, per_node, pairs))
     if choices > 1 or (choices == 0 if nodes is None else pairs is not None):
@@ -148,7 +149,9 @@ def predict(
         )
     from edgenoise.study.tasks.task import Query
 
-    query = Query(top, per_node, _source(pairs), nodes, explain, _source(edges), _source(features))
+    query = Query(
+        top, per_node, _source(pairs), nodes, explain, _source(edges), _source(features), side
+    )
     return _predictor(folder).predict(query)
 
 

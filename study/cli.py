@@ -57,7 +57,7 @@ def _report(arguments: Arguments) -> None:
 
 
 def _predict(arguments: Arguments) -> None:
-    names = ("top", "per_node", "pairs", "nodes", "explain", "edges", "features")
+    names = ("top", "per_node", "pairs", "nodes", "explain", "edges", "features", "side")
     choice = {name: getattr(arguments, name) for name in names}
     _write(api.predict(arguments.folder, **choice), arguments.out)
 
@@ -142,6 +142,9 @@ def _parse(argv: Sequence[str]) -> Arguments:
     choice.add_argument("--per-node", metavar="K", type=int, help="each node's K likeliest")
     choice.add_argument("--pairs", metavar="FILE", help="the pairs in an edge list")
     predict.add_argument("--nodes", metavar="A,B|FILE", help="suggest for these nodes only")
+    predict.add_argument(
+        "--side", choices=["sources", "targets"], default="sources", help="whom to suggest for"
+    )
     predict.add_argument("--explain", action="store_true", help="add a probability and the reasons")
     predict.add_argument("--edges", metavar="FILE", help="add these edges first, without training")
     predict.add_argument("--features", metavar="FILE", help="and these nodes' features")

@@ -18,7 +18,7 @@ from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import ResultFolder, check_usable, locked
 from edgenoise.study.results.identity import check_same_study, default_folder
 from edgenoise.study.results.ledger import Ledger
-from edgenoise.study.results.migrations import had_linear_terms, migrated_settings
+from edgenoise.study.results.migrations import as_format_1_read, had_linear_terms, migrated_settings
 from edgenoise.study.search.plan import Plan, make_plan
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.search.recording import record_launch
@@ -95,7 +95,7 @@ def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, 
         first
         and "split.protocol" in migrated_settings(first.identity).keys() - first.identity.keys()
     ):
-        request = replace(request, keys={"split.protocol": "paper"} | request.keys)  # as it began
+        request = replace(request, keys=as_format_1_read(request.keys))
     plan = make_plan(request, list(map(opened, known)))
     if runs_here:
         check_fits_this_machine(plan)

@@ -18,7 +18,9 @@ import torch
 from scipy import sparse
 
 from edgenoise.models.links.graph import Graph, NodeFeatures
+from edgenoise.models.links.losses import ReconstructionLoss
 from edgenoise.noise.pairs import EMPTY, pack, unpack
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.launch import Resources
 from edgenoise.study.config.resolve import resolve
 from edgenoise.study.data.dataset import (
@@ -100,11 +102,15 @@ def small_signals(samples=80, channels=1, seed=0):
 def config_for(dataset, settings):
     files = {"data.edges": "x"} | ({"data.signals": "x"} if isinstance(dataset, SignalData) else {})
     short = {"train.iterations": 6, "train.eval_every": 2, "train.batch_size": 8, "seeds": 2}
-    return resolve(files | short | settings).for_graph(dataset.nodes)
+    return resolve(files | short | settings).for_graph(dataset.space)
+
+
+def loss_against(target):
+    return ReconstructionLoss(target, PairSpace(target.nodes))
 
 
 def graph_of(dataset):
-    return Graph(packed(dataset.edges)[0], NodeFeatures(dataset.features, dataset.nodes))
+    return Graph(packed(dataset.edges)[0], NodeFeatures(dataset.features, dataset.space))
 
 
 def communities(nodes=200, size=10, seed=0):

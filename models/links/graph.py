@@ -3,54 +3,69 @@
 from functools import cached_property
 
 import numpy as np
+import torch
+from scipy import sparse
 from scipy.sparse import csr_array, eye_array
 from torch import Tensor
 
 from edgenoise.models.ops.matrices import Array, adjacency_of, unit_rows
 from edgenoise.models.ops.sparse import Adjacency
-from edgenoise.noise.pairs import unpack
+from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.spaces import PairSpace
 
 SMOOTHED_ROWS = 1 << 14
 
 
 class NodeFeatures:
-    """Without a matrix each node is its own feature, so a first layer is an embedding table."""
+    """A row for each vertex. Without a matrix each node is its own feature, so that a first layer
+    is an embedding table. A node's two vertices get columns of their own, and so other weights.
+    """
 
     def __init__(
         self,
         matrix: csr_array | None,
-        nodes: int,
+        space: PairSpace,
         idf: Array | None = None,
-        trained_nodes: int | None = None,
+        identities: csr_array | None = None,
     ) -> None:
-        """`idf` is a trained model's, or else is fitted. A node past `trained_nodes` has no row
-        in an embedding table, and gets its code from its neighbours.
+        """`idf` is a trained model's, or else is fitted. So are `identities`, where a new node's
+        row is empty: it gets its code from its neighbours.
         """
-        self.are_given = matrix is not None
-        self.plain = (
-            eye_array(nodes, trained_nodes or nodes, dtype=np.float32, format="csr")
-            if matrix is None
-            else matrix
-        )
+        self.space, self.are_given = space, matrix is not None
         if idf is None and matrix is not None:
             holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
-            idf = 1 + np.log((1 + nodes) / (1 + holders))
-        self.idf = idf
+            idf = 1 + np.log((1 + space.nodes) / (1 + holders))
+        if identities is None:
+            identities = eye_array(space.nodes, dtype=np.float32, format="csr")
+        self.matrix, self.idf = matrix, idf
+        self._of_nodes = identities if matrix is None else matrix
+        self.plain = self._by_vertex(self._of_nodes)
 
     @cached_property
     def tfidf(self) -> csr_array:
         """With rows of length 1."""
         if self.idf is None:
             return self.plain
-        weighted = self.plain.copy()
+        weighted = self._of_nodes.copy()
         weighted.data *= self.idf[weighted.indices]
-        return unit_rows(weighted)
+        return self._by_vertex(unit_rows(weighted))
+
+    @cached_property
+    def of_nodes(self) -> "NodeFeatures":
+        return NodeFeatures(self.matrix, PairSpace(self.space.nodes), self.idf)
+
+    def _by_vertex(self, matrix: csr_array) -> csr_array:
+        copies = self.space.vertices // self.space.nodes
+        return matrix if copies == 1 else csr_array(sparse.block_diag([matrix] * copies, "csr"))
 
 
 class Graph:
+    """Over the vertices of its `PairSpace`, which `nodes` counts."""
+
     def __init__(self, edges: Tensor, features: NodeFeatures) -> None:
         """`edges` is (edges,), packed and distinct."""
-        self.edges, self.features, self.nodes = edges, features, features.plain.shape[0]
+        self.edges, self.features, self.nodes = edges, features, features.space.vertices
+        self.space = features.space
 
     @cached_property
     def matrix(self) -> csr_array:
@@ -61,9 +76,18 @@ class Graph:
         return np.diff(self.matrix.indptr)
 
     @cached_property
-    def rows(self) -> tuple[Array, Array]:
-        """Where each node's neighbours start, and the neighbours, as the kernels take them."""
-        return self.matrix.indptr.astype(np.int64), self.matrix.indices.astype(np.int32)
+    def is_linked(self) -> Array:
+        """Whether each vertex's node has an edge."""
+        return np.asarray(self.degrees + self.degrees[self.space.twin(np.arange(self.nodes))] > 0)
+
+    @cached_property
+    def undirected(self) -> "Graph | None":
+        """A directed graph without its directions."""
+        if self.nodes == self.space.nodes:
+            return None
+        ends = np.stack(unpack(self.edges.numpy())) % self.space.nodes
+        edges = np.unique(pack(ends.max(0), ends.min(0)))
+        return Graph(torch.from_numpy(edges), self.features.of_nodes)
 
     @cached_property
     def adjacency(self) -> Adjacency:

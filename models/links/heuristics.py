@@ -1,4 +1,4 @@
-"""Link predictors that need no training. Each scores a pair alike either way round."""
+"""Link predictors that need no training. A block's rows are sources; pairs run either way."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -81,27 +81,27 @@ class ThreeSteps(Heuristic):
     """A · D^-½ A D^-½ · A (Kovács et al., 2019)."""
 
     def block(self, rows: Array) -> Tensor:
-        return _as_rows(self._step @ (self._step @ _as_columns(self.graph.matrix[rows])))
+        return as_rows(self._step @ (self._step @ as_columns(self.graph.matrix[rows])))
 
     @cached_property
     def _step(self) -> SparseBlocks:
-        return _as_blocks(self.graph.matrix @ diags_array(self.graph.degrees.clip(1) ** -0.5))
+        return as_blocks(self.graph.matrix @ diags_array(self.graph.degrees.clip(1) ** -0.5))
 
 
 class PageRank(Heuristic):
     """Personalised PageRank from a node times its degree, which makes it symmetric."""
 
     def block(self, rows: Array) -> Tensor:
-        total = walks = _as_columns(self.graph.matrix[rows])
+        total = walks = as_columns(self.graph.matrix[rows])
         for _ in range(PAGERANK_STEPS - 1):
             walks = self._step @ walks
             total += walks
-        return _as_rows(total)
+        return as_rows(total)
 
     @cached_property
     def _step(self) -> SparseBlocks:
         shares = diags_array(PAGERANK_DECAY / self.graph.degrees.clip(1))
-        return _as_blocks(self.graph.matrix @ shares)
+        return as_blocks(self.graph.matrix @ shares)
 
 
 class Cosine(Heuristic):
@@ -111,13 +111,13 @@ class Cosine(Heuristic):
         self._rows, self.row_values = features, max(features.shape)
 
     def block(self, rows: Array) -> Tensor:
-        return _as_rows(self._products(self._rows[rows]))
+        return as_rows(self._products(self._rows[rows]))
 
     def pairs(self, ends: Array) -> Array:
         return _by_chunk(partial(_inner_products, self._rows), ends)
 
     def _products(self, vectors: csr_array) -> Tensor:
-        return self._features.project(_as_columns(vectors), 0, None)
+        return self._features.project(as_columns(vectors), 0, None)
 
     @cached_property
     def _features(self) -> Features:
@@ -132,7 +132,7 @@ class SmoothedCosine(Cosine):
 
     def block(self, rows: Array) -> Tensor:
         smoothed = self.graph.adjacency.normalised @ self._products(self._smoothed(rows))
-        return _as_rows(smoothed.div_(torch.from_numpy(self.graph.smoothed_lengths)[:, None]))
+        return as_rows(smoothed.div_(torch.from_numpy(self.graph.smoothed_lengths)[:, None]))
 
     def pairs(self, ends: Array) -> Array:
         def cosines(some: Array) -> Array:
@@ -160,16 +160,15 @@ FEATURE_HEURISTICS: dict[str, Callable[[Graph], Heuristic]] = {
 }
 
 
-def heuristics_for(graph: Graph) -> dict[str, Heuristic]:
-    kinds = HEURISTICS | (FEATURE_HEURISTICS if graph.features.are_given else {})
-    return {name: kind(graph) for name, kind in kinds.items()}
+def common_neighbours(graph: Graph, ends: Array, *, as_twins: bool = False) -> tuple[Array, Array]:
+    """Each one's pair, and itself. Only the smaller end's edges are read, so hubs cost nothing.
 
-
-def common_neighbours(graph: Graph, ends: Array) -> tuple[Array, Array]:
-    """Each one's pair, and itself. Only the smaller end's edges are read, so hubs cost nothing."""
+    With `as_twins`, one end links a node's source and the other its target: a path a → x → b.
+    """
     small, large = np.where(graph.degrees[ends[0]] <= graph.degrees[ends[1]], ends, ends[::-1])
     pair, neighbour = graph.matrix[small].tocoo().coords
-    is_shared = graph.matrix[large[pair], neighbour] != 0 if len(pair) else np.zeros(0, bool)
+    other = graph.space.twin(neighbour) if as_twins else neighbour
+    is_shared = graph.matrix[large[pair], other] != 0 if len(pair) else np.zeros(0, bool)
     return pair[is_shared], neighbour[is_shared]
 
 
@@ -182,14 +181,14 @@ def _inner_products(matrix: csr_array, ends: Array) -> Array:
     return np.asarray(matrix[ends[0]].multiply(matrix[ends[1]]).sum(1, dtype=float))
 
 
-def _as_blocks(matrix: Any) -> SparseBlocks:
+def as_blocks(matrix: Any) -> SparseBlocks:
     return SparseBlocks.repeating(csr_array(matrix), 1, like=torch.zeros(()))
 
 
-def _as_columns(rows: Any) -> Tensor:
+def as_columns(rows: Any) -> Tensor:
     """(1, columns, rows), dense: a sparse product is quickest along many right-hand sides."""
     return torch.from_numpy(rows.T.astype(np.float32).toarray("C"))[None]
 
 
-def _as_rows(columns: Tensor) -> Tensor:
+def as_rows(columns: Tensor) -> Tensor:
     return columns[0].T.contiguous()

@@ -6,7 +6,8 @@ With S the number of ones off the diagonal (Kipf and Welling, 2016):
 
 The sum over zeros is the sum over all pairs less the sum over ones. Only that sum over all pairs
 differs between the dense and the sampled loss. Gradients are in closed form, so training never
-computes the loss's value and keeps nothing of size n × n.
+computes the loss's value and keeps nothing of size n × n. With two sides, it covers only the
+pairs across them.
 """
 
 from typing import NamedTuple
@@ -15,9 +16,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edgenoise.models.ops.pair_sums import PairSum, SampledPairs
+from edgenoise.models.ops.pair_sums import PairSum, SampledPairs, matrix_entries
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.pairs import EMPTY, unpack
+from edgenoise.noise.spaces import PairSpace
 
 
 class WeightedPairs(NamedTuple):
@@ -30,11 +32,13 @@ class WeightedPairs(NamedTuple):
 
 
 class ReconstructionLoss:
-    def __init__(self, target: Adjacency) -> None:
-        self._target, self._ones = target, target.ones
-        links = self._ones.values.sum(1, keepdim=True, dtype=torch.float64) - target.nodes  # S
-        self._one_weight = (0.5 / links).to(self._ones.values)
-        self._zero_weight = (0.5 / (target.nodes**2 - links)).to(self._ones.values)
+    def __init__(self, target: Adjacency, space: PairSpace) -> None:
+        ones, self._target, self._loops = target.ones, target, int(not space.has_sides)
+        links = ones.values.sum(1, keepdim=True, dtype=torch.float64) - target.nodes  # S
+        if space.has_sides:
+            ones = ones.with_values(ones.values * (ones.rows != ones.columns).view_as(ones.values))
+        self._ones, self._one_weight = ones, (0.5 / links).to(ones.values)
+        self._zero_weight = (0.5 / (matrix_entries(space) - links)).to(self._ones.values)
 
     @torch.no_grad()
     def value(self, z: Tensor, pairs: PairSum) -> Tensor:
@@ -49,7 +53,9 @@ class ReconstructionLoss:
         diagonal = torch.arange(self._target.nodes, device=edges.device).expand(len(edges), -1)
         ends = zip(unpack(edges), pairs.ends, strict=True)
         first, second = (torch.cat([edge, diagonal, drawn], 1) for edge, drawn in ends)
-        ones = torch.cat([2 * (edges != EMPTY), torch.ones_like(diagonal)], 1).to(self._one_weight)
+        ones = torch.cat([2 * (edges != EMPTY), torch.full_like(diagonal, self._loops)], 1).to(
+            self._one_weight
+        )
         drawn = (0, pairs.ends[0].size(1))
         zeros = F.pad(-ones, drawn, value=pairs.pairs_per_draw)
         return WeightedPairs(

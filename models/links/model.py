@@ -130,7 +130,7 @@ class RankedScorer(Scorer):
         return super().pairs(pairs) + np.float32(self.blend[RANKER]) * self._ranker.logits(pairs)
 
     def shortlist_width(self, count: int) -> int:
-        return self._ranker.shortlist_width(count)
+        return self._ranker.shortlist_width(self.graph, count)
 
     def candidates(self, askers: Askers, count: int) -> Iterator[Candidates]:
         return self._ranker.candidates(askers, count, self.pairs)

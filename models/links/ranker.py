@@ -12,22 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgenoise.models.links import walks
 from edgenoise.models.links.graph import Graph
-from edgenoise.models.links.pair_terms import (
+from edgenoise.models.links.pair_terms import pair_terms, term_count
+from edgenoise.models.links.ranking import Askers, Candidates, Pairs
+from edgenoise.models.links.shortlists import (
     Shortlist,
-    pair_terms,
     shortlist,
     shortlist_columns,
     shortlist_width,
 )
-from edgenoise.models.links.ranking import Askers, Candidates, Pairs
 from edgenoise.models.ops.adam import Adam
 from edgenoise.models.ops.matrices import Array
 from edgenoise.models.ops.perceptron import Perceptron
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import unpack
 from edgenoise.noise.rates import share_of
+from edgenoise.noise.spaces import PairSpace
 
 WIDTHS = (64, 32, 1)
 NETWORKS = 2  # side by side; their logits are averaged
@@ -50,10 +50,10 @@ class Examples(NamedTuple):
 class Ranker(nn.Module):
     """Its logit is a pair's log odds of being an edge, where `rate` of the edges are missing."""
 
-    def __init__(self, draws: Draws, *, with_features: bool) -> None:
+    def __init__(self, space: PairSpace, draws: Draws, *, with_features: bool) -> None:
         super().__init__()
         self.with_features = with_features
-        inputs = 2 * (len(walks.PATH_TERMS) + len(walks.FEATURE_TERMS) * with_features)
+        inputs = 2 * term_count(space, with_features=with_features)
         self._draws = draws.at(torch.arange(NETWORKS)[:, None, None])
         self.network = Perceptron.lecun([inputs, *WIDTHS], self._draws.fork("weights"), leak=0.0)
         self.centre, self.spread = nn.Buffer(torch.zeros(inputs)), nn.Buffer(torch.ones(inputs))
@@ -72,8 +72,8 @@ class Ranker(nn.Module):
     def shortlist(self, askers: Askers, count: int) -> Shortlist:
         return shortlist(askers, count, with_features=self.with_features)
 
-    def shortlist_width(self, count: int) -> int:
-        return shortlist_width(count, with_features=self.with_features)
+    def shortlist_width(self, graph: Graph, count: int) -> int:
+        return shortlist_width(graph, count, with_features=self.with_features)
 
     def candidates(
         self, askers: Askers, count: int, score: Callable[[Pairs], Array] | None = None
@@ -140,11 +140,14 @@ def _round(graph: Graph, count: int, rounds: int, draws: Draws, with_features: b
 
     shuffled = graph.edges[draws.fork("drop").permutation(len(graph.edges))[0]]
     kept = Graph(shuffled[count:], graph.features)
-    is_linked, dropped = kept.degrees > 0, np.stack(unpack(shuffled[:count].numpy()))
+    is_linked, dropped = kept.is_linked, np.stack(unpack(shuffled[:count].numpy()))
     edges, edge_share = some(dropped[:, is_linked[dropped].all(0)], DROPPED_EDGES, "edges")
-    edges = np.hstack([edges, edges[::-1]])
-    linked = np.flatnonzero(is_linked)
-    sample, row_share = some(linked, NEGATIVE_ASKERS // rounds, "askers")
+    space = graph.space
+    edges = edges[::-1] if space.has_sides else np.hstack([edges, edges[::-1]])
+    sources, linked = (
+        np.array(side)[is_linked[side.start : side.stop]] for side in (space.sources, space.targets)
+    )
+    sample, row_share = some(sources, NEGATIVE_ASKERS // rounds, "askers")
     askers = Askers(kept, np.union1d(sample, edges[0]))
     columns = shortlist_columns(askers, 1, with_features=with_features)
 
@@ -154,7 +157,7 @@ def _round(graph: Graph, count: int, rounds: int, draws: Draws, with_features: b
     def non_edges(partners: Array) -> Array:
         """From a row of partners for each node of the sample."""
         pairs = np.stack([sample.repeat(partners.shape[1]), partners.ravel()])
-        pairs = pairs[:, (pairs[1] >= 0) & is_linked[pairs[1]] & (pairs[0] != pairs[1])]
+        pairs = pairs[:, (pairs[1] >= 0) & is_linked[pairs[1]] & space.allows(*pairs)]
         return np.asarray(pairs[:, graph.matrix[pairs[0], pairs[1]] == 0] if pairs.size else pairs)
 
     listed = columns[askers.rows.searchsorted(sample)]

@@ -21,8 +21,9 @@ class Askers:
     """Nodes of a graph that want suggestions. What is worked out for them can be kept here."""
 
     def __init__(self, graph: Graph, rows: Array | None = None) -> None:
-        """`rows` ascend. By default all nodes ask."""
-        self.graph, self.rows = graph, np.arange(graph.nodes) if rows is None else rows
+        """`rows` ascend, and are of one side. By default all sources ask."""
+        self.graph, self.rows = graph, np.array(graph.space.sources) if rows is None else rows
+        self.partners = graph.space.partners(int(self.rows[0]) if len(self.rows) else 0)
         self.shortlists: dict[tuple[int, bool], Any] = {}
 
 
@@ -66,11 +67,12 @@ def row_blocks(rows: Array, row_values: int) -> list[Array]:
 def all_candidates(
     askers: Askers, block: Callable[[Array], Tensor], row_values: int
 ) -> Iterator[Candidates]:
-    """Every node but the one that asks and its neighbours."""
+    """Every possible partner that is not a neighbour already."""
     for rows in row_blocks(askers.rows, row_values):
         scores = block(rows)
         scores.numpy()[askers.graph.matrix[rows].tocoo().coords] = -np.inf
-        scores.numpy()[np.arange(len(rows)), rows] = -np.inf
+        scores.numpy()[np.arange(len(rows)), askers.graph.space.twin(rows)] = -np.inf
+        scores[:, : askers.partners.start] = scores[:, askers.partners.stop :] = -torch.inf
         yield Candidates(rows, scores)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from edgenoise.models.ops.matrices import Array
 
 HUB = 1000  # a node with more edges is not walked through: each of its paths says next to nothing
-EDGES_A_STEP = 4000  # at most, for a start with few edges
 STEPS = 7
 DECAY = 0.8
 
@@ -53,7 +52,8 @@ FEATURE_TERMS = (
     "cosine_to_own_neighbours",
 )
 
-Csr = tuple[Array, Array]  # where each row starts, and its columns
+# Where each node's edges start, their other ends, and about how many a walk follows in a step.
+Csr = tuple[Array, Array, int]
 Weighted = tuple[Array, Array, Array]  # and its values
 
 
@@ -67,7 +67,7 @@ def _kernel(function: Any) -> Any:
 @_kernel
 def _walk(graph: Csr, start: int, state: Array, reached: Array, is_reached: Array) -> int:
     """Fills the zeroed `state`, and returns how many nodes it listed in `reached`."""
-    offsets, columns = graph
+    offsets, columns, budget = graph
     degree, count = offsets[start + 1] - offsets[start], 0
     for middle in columns[offsets[start] : offsets[start + 1]]:
         size = offsets[middle + 1] - offsets[middle]
@@ -80,7 +80,7 @@ def _walk(graph: Csr, start: int, state: Array, reached: Array, is_reached: Arra
                 state[node, _COMMON] += 1
                 state[node, _DAMPED] += damped
                 state[node, 2] += share
-    floor = 1 / (EDGES_A_STEP + 16 * degree)
+    floor = 1 / (budget + 16 * degree)
     for step in range(3, STEPS + 1):
         for index in range(count):
             middle = reached[index]
@@ -127,20 +127,26 @@ def _offer(nodes: Array, scores: Array, node: int, score: float) -> None:
 
 
 @_kernel
-def nearest(graph: Csr, starts: Array, popular: Array, parts: Array, out: Array) -> None:
+def nearest(
+    graph: Csr, starts: Array, twins: Array, popular: Array, parts: Array, out: Array
+) -> None:
     """Fills each start's row of `out`, which is −1 where empty, with nodes that it does not link.
 
     `parts` are where three runs of columns end. The first holds any nodes that are listed already.
     The second gets those closest for their degree, and the third those that walks reach most.
-    The rest, and any place still empty, get the first of the `popular` nodes.
+    The rest, and any place still empty, get the first of the `popular` nodes, which are all the
+    possible partners.
     """
-    offsets, columns = graph
+    offsets, columns, _ = graph
     nodes = len(offsets) - 1
     state, reached = np.zeros((nodes, STEPS + 1), np.float32), np.empty(nodes + 1, np.int32)
-    is_reached, barred_for = np.zeros(nodes, np.uint8), np.full(nodes, -1, np.int32)
+    is_reached, barred_for = np.zeros(nodes, np.uint8), np.full(nodes, len(starts), np.int32)
+    for node in popular:  # the others stay barred for every row
+        barred_for[node] = -1
     scores = np.empty(out.shape[1])
     for row, start in enumerate(starts):
-        listed, barred_for[start] = out[row], row
+        listed = out[row]
+        barred_for[twins[row]] = max(barred_for[twins[row]], row)
         for node in columns[offsets[start] : offsets[start + 1]]:
             barred_for[node] = row
         count = _walk(graph, start, state, reached, is_reached)
@@ -149,13 +155,13 @@ def nearest(graph: Csr, starts: Array, popular: Array, parts: Array, out: Array)
             heap, keys = listed[begin : parts[part]], scores[begin : parts[part]]
             keys.fill(0)
             for node in reached[: count if part else 0]:
-                if barred_for[node] != row:
+                if barred_for[node] < row:
                     size = offsets[node + 1] - offsets[node] if part == 1 else 1
                     score = _closeness(state, node) / size
                     if score > keys[0]:
                         _offer(heap, keys, node, score)
             for place, node in enumerate(heap):
-                if node >= 0 and barred_for[node] == row:
+                if node >= 0 and barred_for[node] >= row:
                     heap[place] = -1
                 elif node >= 0:
                     barred_for[node] = row
@@ -163,7 +169,7 @@ def nearest(graph: Csr, starts: Array, popular: Array, parts: Array, out: Array)
         rank = 0
         for place in range(len(listed)):
             while listed[place] < 0 and rank < len(popular):
-                if barred_for[popular[rank]] != row:
+                if barred_for[popular[rank]] < row:
                     listed[place] = popular[rank]
                 rank += 1
 
@@ -174,7 +180,7 @@ def path_terms(graph: Csr, starts: Array, ends: Array, out: Array) -> None:
 
     Pairs with one start come together, and share its walk.
     """
-    offsets, columns = graph
+    offsets, columns, _ = graph
     nodes = len(offsets) - 1
     state, reached = np.zeros((nodes, STEPS + 1), np.float32), np.empty(nodes + 1, np.int32)
     is_reached, neighbour_of = np.zeros(nodes, np.uint8), np.full(nodes, -1, np.int32)

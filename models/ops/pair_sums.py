@@ -11,6 +11,7 @@ from torch import Tensor
 from edgenoise.models.ops.dense import product
 from edgenoise.models.ops.sparse import SparseBlocks, by_row
 from edgenoise.noise.draws import Draws
+from edgenoise.noise.spaces import PairSpace
 
 CPU_BLOCK_ROWS = 256  # fewer rows cost more calls, and more rows leave the cache
 
@@ -63,12 +64,20 @@ def _blocks(z: Tensor) -> Iterator[tuple[slice, int, int]]:
             yield group, start, min(start + height, nodes)
 
 
+def matrix_entries(space: PairSpace) -> int:
+    """How many the loss covers: each pair both ways, and without sides the diagonal too."""
+    return 2 * space.count + space.nodes * (not space.has_sides)
+
+
 class SampledPairs:
     """The estimate from `count` uniform pairs, drawn with replacement."""
 
-    def __init__(self, draws: Draws, nodes: int, count: int) -> None:
-        self.ends = draws.below(nodes, 2 * count).chunk(2, 1)
-        self.pairs_per_draw, self._nodes = nodes * nodes / count, nodes
+    def __init__(self, draws: Draws, space: PairSpace, count: int) -> None:
+        self.pairs_per_draw, self._nodes = matrix_entries(space) / count, space.vertices
+        if space.has_sides:
+            self.ends: tuple[Tensor, ...] = space.pair(draws.below(space.count, count))
+        else:
+            self.ends = draws.below(space.nodes, 2 * count).chunk(2, 1)
 
     @cached_property
     def _both_ways(self) -> SparseBlocks:

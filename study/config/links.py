@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.keys import AnyCase, Count, Positive, Settings
 from edgenoise.study.config.noise import FROM_PYTHON, Noise
 from edgenoise.study.config.trial import Model, Split, Training, TrialConfig
@@ -129,7 +130,7 @@ class LinkTraining(Training):
     loss: Annotated[Literal["dense", "sampled"] | None, AnyCase] = Field(
         None,
         description="For links, all pairs or a sample. Unset, it is dense with the `dot` decoder "
-        f"on up to {DENSE_LOSS_MAX_NODES:,} nodes.",
+        f"on up to {DENSE_LOSS_MAX_NODES:,} nodes of an undirected graph.",
     )
 
 
@@ -176,8 +177,9 @@ class LinkConfig(TrialConfig):
             raise ValueError("model.decoder=mlp cannot score all pairs. Set train.loss=sampled.")
         return self
 
-    def for_graph(self, nodes: int) -> Self:
-        can_be_dense = nodes <= DENSE_LOSS_MAX_NODES and self.model.decoder == "dot"
+    def for_graph(self, space: PairSpace) -> Self:
+        is_small = space.nodes <= DENSE_LOSS_MAX_NODES and not space.has_sides
+        can_be_dense = is_small and self.model.decoder == "dot"
         loss = self.train.loss or ("dense" if can_be_dense else "sampled")
         return self.changed(train={"loss": loss})
 

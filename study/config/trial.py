@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.keys import AnyCase, Count, Positive, Section, Settings, flatten
 from edgenoise.study.config.noise import Noise, unread_keys
 
@@ -19,7 +20,14 @@ class Data(Section):
         Literal["cora", "citeseer", "pubmed", "citations", "mnist", "digits"] | None, AnyCase
     ] = Field(None, description="A named data set. `citations` and `digits` need no network.")
     edges: str | None = Field(None, description="The graph's file.")
-    features: str | None = Field(None, description="Node features for `data.edges`.")
+    features: str | None = Field(None, description="Features of its nodes, or of its sources.")
+    target_features: str | None = Field(
+        None, description="Features of a two-sided graph's targets."
+    )
+    bipartite: bool | None = Field(
+        None, description="Whether sources and targets are different kinds. Detected if unset."
+    )
+    directed: bool = Field(False, description="Whether a → b and b → a are different edges.")
     signals: str | None = Field(None, description="Readings: rows are samples, columns are nodes.")
     val_edges: str | None = Field(None, description="The validation edges, instead of random ones.")
     test_edges: str | None = Field(None, description="The test edges, instead of random ones.")
@@ -42,7 +50,7 @@ class Data(Section):
     part: str | None = Field(None, description="The sheet or variable, in a file that has several.")
 
     HELD_OUT: ClassVar = ("val_edges", "test_edges", "val_negatives", "test_negatives")
-    FILES: ClassVar = ("edges", "features", "signals", *HELD_OUT)
+    FILES: ClassVar = ("edges", "features", "target_features", "signals", *HELD_OUT)
 
     @field_validator("ignore", mode="before")
     @classmethod
@@ -57,7 +65,14 @@ class Data(Section):
         clashes = {
             "name": given
             - {"name", *(() if self.has_signals else (*self.HELD_OUT, "label", "header"))},
-            "signals": {"features", "time", *self.HELD_OUT},
+            "signals": {
+                "features",
+                "target_features",
+                "bipartite",
+                "directed",
+                "time",
+                *self.HELD_OUT,
+            },
             "time": {"val_edges", "test_edges"},
         }
         for key, others in clashes.items():
@@ -65,6 +80,8 @@ class Data(Section):
                 raise ValueError(
                     f"data.{min(given & others)} does not go with data.{key}. Remove one."
                 )
+        if self.bipartite and self.directed:
+            raise ValueError("a two-sided graph's edges all run one way. Remove data.directed.")
         if (self.source is None) != (self.target is None):
             raise ValueError("set both data.source and data.target, or neither.")
         return self
@@ -162,6 +179,6 @@ class TrialConfig(Section):
                 sections[name] = getattr(self, name).model_copy(update=keys)
         return self.model_copy(update=sections)
 
-    def for_graph(self, nodes: int) -> Self:
+    def for_graph(self, space: PairSpace) -> Self:
         """Fill in the defaults that depend on the graph."""
         return self

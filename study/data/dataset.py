@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from edgenoise.models.ops.matrices import Array, adjacency_of
 from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.spaces import Ordered, PairSpace, TwoSided
 from edgenoise.study.data.feature_transform import FeatureTransform
 
 POOL, VAL, TEST = 0, 1, 2  # an edge's role; what is not fixed is drawn from the pool
@@ -40,6 +42,10 @@ class Dataset(ABC):
     @property
     def edge_count(self) -> int:
         return int(self.edges.shape[1])
+
+    @property
+    def space(self) -> PairSpace:
+        return PairSpace(self.nodes)
 
     def counts(self) -> dict[str, int]:
         return {"nodes": self.nodes, "edges": self.edge_count}
@@ -92,11 +98,25 @@ class LinkData(Dataset):
     # Non-edges that the user gives: (k, 2) for all held-out edges, or (edges, k, 2) for each.
     val_negatives: Array | None = None
     test_negatives: Array | None = None
+    first_target: int | None = None  # in a two-sided graph, whose sources come first
+    directed: bool = False  # then `edges` join vertices, of which each node has two
     feature_transform: FeatureTransform | None = None  # how a table became `features`
 
     def counts(self) -> dict[str, int]:
         width = 0 if self.features is None else self.features.shape[1]
-        return super().counts() | {"features": width}
+        kinds = {"sources": self.first_target or 0, "directed": int(self.directed)}
+        return super().counts() | {"features": width} | {k: n for k, n in kinds.items() if n}
+
+    @property
+    def space(self) -> PairSpace:
+        if self.directed:
+            return Ordered(self.nodes)
+        return TwoSided(self.nodes, self.first_target) if self.first_target else super().space
+
+    def ids_of(self, side: range) -> pd.Index:
+        """Of `space.sources` or `space.targets`. Two sides may use the same ids."""
+        start = side.start % self.nodes
+        return pd.Index(self.ids[start : start + len(side)], dtype=str)
 
     @property
     def known_edges(self) -> Array:
@@ -115,6 +135,8 @@ class LinkData(Dataset):
 
     def _arrays(self) -> dict[str, Array | None]:
         arrays = {name: getattr(self, name) for name in _LINK_ARRAYS}
+        if self.first_target or self.directed:
+            arrays["kind"] = np.array([self.first_target or 0, self.directed])
         if self.features is not None:
             arrays["feature_values"] = self.features.data
             arrays["feature_columns"] = self.features.indices.astype(np.int64)
@@ -125,6 +147,9 @@ class LinkData(Dataset):
     @staticmethod
     def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]:
         fields: dict[str, Any] = {name: saved.get(name) for name in _LINK_ARRAYS}
+        if "kind" in saved:
+            first_target, directed = saved["kind"].tolist()
+            fields |= {"first_target": first_target or None, "directed": bool(directed)}
         if text := bytes(saved.get("feature_transform", b"")):
             fields["feature_transform"] = FeatureTransform.model_validate_json(text)
         if "feature_values" in saved:

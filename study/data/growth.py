@@ -8,48 +8,53 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import csr_array
 
+from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import LinkData, counted_notes, feature_matrix, simple_edges
+from edgenoise.study.data.kinds import vertices_of, with_nodes_of
 from edgenoise.study.data.loading import origin_of
 from edgenoise.study.data.readers.features import feature_rows, features_from
 from edgenoise.study.data.readers.graph_formats import graph_from
 from edgenoise.study.errors import InputError
 
 
-def grown(saved: LinkData, data: Data, edges: Any, features: Any) -> LinkData:
-    """A saved graph with more edges or other features. Its nodes keep their places."""
-    dataset = replace(saved, notes=())
+def grown(saved: LinkData, data: Data, edges: Any, features: Any) -> tuple[LinkData, Array]:
+    """A saved graph with more edges or other features, and the place of each saved node in it."""
+    dataset, places = replace(saved, notes=()), np.arange(saved.nodes)
     if edges is not None:
-        listed = graph_from(
-            edges, "edges", data.model_copy(update={"time": None}), pd.Index(saved.ids)
-        )
-        graph = listed.simplified(weighted=False, origin=origin_of(edges, "edges"))
-        ids = pd.Index([*saved.ids, *graph.ids]).unique()
-        places = ids.get_indexer(pd.Index(graph.ids))
-        if (places >= saved.nodes).all():
+        untimed, known = data.model_copy(update={"time": None}), pd.Index(saved.ids).unique()
+        listed = graph_from(edges, "edges", untimed, known)
+        if not known.isin(listed.ids).any():
             raise InputError(
                 f"{origin_of(edges, 'edges')} has no node of the model's graph. Use the same ids."
             )
-        merged = simple_edges(*np.hstack([saved.edges, places[graph.edges]]))[0]
+        pairs, is_edge = listed.pairs()
+        dataset, places = with_nodes_of(dataset, [pairs])
+        own = simple_edges(*vertices_of(dataset, pairs[is_edge]).T)[0]
+        merged = simple_edges(*np.hstack([dataset.edges, own]))[0]
         counts = {
-            "new nodes": len(ids) - saved.nodes,
+            "new nodes": dataset.nodes - saved.nodes,
             "new edges": merged.shape[1] - saved.edge_count,
-            "edges of the model's graph that are not listed, and are kept": merged.shape[1]
-            - graph.edges.shape[1],
+            "saved edges that are not listed, and are kept": merged.shape[1] - own.shape[1],
         }
-        dataset = replace(dataset, ids=ids.tolist(), edges=merged, notes=counted_notes(counts))
+        dataset = replace(dataset, edges=merged, notes=counted_notes(counts))
+    if features is not None and (saved.features is None or saved.first_target):
+        cause = "was trained without features" if saved.features is None else "has two sides"
+        raise InputError(
+            f"this model {cause}, and takes no new features. Train it again with them."
+        )
     if saved.features is not None:
-        return _with_other_features(dataset, saved.features, features, data)
-    if features is not None:
-        raise InputError("this model was trained without features. Leave them out, or train again.")
+        return _with_other_features(dataset, saved.features, places, features, data), places
     note = "a new node has no learned embedding: it is placed by its edges alone"
-    return replace(dataset, notes=dataset.notes + (note,) * (dataset.nodes > saved.nodes))
+    return replace(dataset, notes=dataset.notes + (note,) * (dataset.nodes > saved.nodes)), places
 
 
-def _with_other_features(graph: LinkData, saved: csr_array, source: Any, data: Data) -> LinkData:
+def _with_other_features(
+    graph: LinkData, saved: csr_array, places: Array, source: Any, data: Data
+) -> LinkData:
     """A node that `source` does not describe keeps its saved features, or has zeros."""
-    rows = np.where(np.arange(graph.nodes) < saved.shape[0], np.arange(graph.nodes), -1)
-    blocks = [saved]
+    rows, blocks = np.full(graph.nodes, -1), [saved]
+    rows[places] = np.arange(len(places))
     if source is not None:
         origin, transform = origin_of(source, "features"), graph.feature_transform
         listed = features_from(source, graph.ids, data, transform)

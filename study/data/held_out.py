@@ -1,8 +1,8 @@
 """Edges and non-edges that the user's files set aside for validation and for the test."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ import pandas as pd
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import POOL, TEST, VAL, LinkData, counted_notes, simple_edges
+from edgenoise.study.data.kinds import in_id_order, vertices_of, with_nodes_of
 from edgenoise.study.data.readers.arrays import as_array, read_arrays
 from edgenoise.study.data.readers.graph_formats import graph_from
-from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.sources import chosen_part, suffix_of
 from edgenoise.study.errors import InputError
 
@@ -51,20 +51,16 @@ def read_part(name: str, given: Mapping[str, Any], data: Data, nodes: pd.Index) 
 
 def with_held_out(graph: LinkData, val: GivenPart, test: GivenPart) -> LinkData:
     """One graph of all three. An edge that is held out is not trained on, even if listed there."""
-    held = [_in_id_order(part.edges) for part in (val, test)]
-    others = [_in_id_order(part.negatives) for part in (val, test) if part.negatives is not None]
-    ids = pd.Index([*graph.ids, *itertools.chain(*held, *others)]).unique()
-    for names in filter(len, [*held, *others]):
-        unknown = names[ids.get_indexer(pd.Index(names)) >= graph.nodes]
+    listed = [val.edges, test.edges, *(p.negatives for p in (val, test) if p.negatives is not None)]
+    known, (graph, _) = graph, with_nodes_of(graph, listed)
+    for names in filter(len, map(in_id_order, listed)):
+        unknown = names[~pd.Index(names).isin(known.ids)]
         if 2 * len(unknown) > len(names) or (len(unknown) and graph.features is not None):
             raise InputError(
                 f"{'most' if graph.features is None else 'some'} nodes of the held-out edges, such "
                 f"as {unknown[0]!r}, are not in the graph. Use the same ids in all files."
             )
-
-    def positions(pairs: Array) -> Array:
-        codes, names = pd.factorize(pairs.ravel())
-        return np.asarray(ids.get_indexer(pd.Index(names.astype(str)))[codes].reshape(pairs.shape))
+    positions = partial(vertices_of, graph)
 
     ends = [graph.edges, positions(val.edges).T, positions(test.edges).T]
     listed_roles = np.repeat([POOL, VAL, TEST], [each.shape[1] for each in ends])
@@ -89,13 +85,12 @@ def with_held_out(graph: LinkData, val: GivenPart, test: GivenPart) -> LinkData:
         "held-out edges taken out of the training edges": roles[places[: graph.edge_count]]
         .astype(bool)
         .sum(),
-        "nodes that only held-out pairs have": len(ids) - graph.nodes,
+        "nodes that only held-out pairs have": graph.nodes - known.nodes,
         "non-edges given for validation": 0 if val.negatives is None else val.negatives.size // 2,
         "non-edges given for the test": 0 if test.negatives is None else test.negatives.size // 2,
     }
     return replace(
         graph,
-        ids=ids.tolist(),
         edges=edges,
         roles=roles if roles.any() else None,
         val_negatives=negatives_of(val, VAL),
@@ -110,8 +105,7 @@ def _listed_pairs(
     """(pairs, 2), and which are edges."""
     listed = graph_from(source, key, data.model_copy(update={"time": None}), nodes)
     notes += [f"{key}: {note}" for note in listed.notes]
-    pairs = np.array(listed.ids, object)[np.stack([listed.sources, listed.targets], 1)]
-    return pairs, np.ones(len(pairs), bool) if listed.weights is None else listed.weights != 0
+    return listed.pairs()
 
 
 def _negatives(source: Any, key: str, data: Data, nodes: pd.Index, notes: list[str]) -> Array:
@@ -120,9 +114,3 @@ def _negatives(source: Any, key: str, data: Data, nodes: pd.Index, notes: list[s
     if not isinstance(source, Path | pd.DataFrame) and (source := as_array(source)).ndim == 3:
         return np.asarray(source.astype(np.int64) if source.dtype.kind == "f" else source)
     return _listed_pairs(source, key, data, nodes, notes)[0]
-
-
-def _in_id_order(pairs: Array) -> Array:
-    """The distinct ids, sorted as a graph's are."""
-    names = pd.Series(pd.unique(pairs.ravel()).astype(str), dtype=str)
-    return np.array(ListedGraph.from_ids(names, names).ids if len(names) else [], object)

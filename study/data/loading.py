@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from scipy import sparse
+from scipy.sparse import eye_array
 
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.dataset import LinkData, SignalData
+from edgenoise.study.data.dataset import LinkData, SignalData, feature_matrix
 from edgenoise.study.data.held_out import read_part, with_held_out
+from edgenoise.study.data.kinds import link_graph
 from edgenoise.study.data.named import IMAGE_SETS, LINK_SETS
 from edgenoise.study.data.readers.features import ListedFeatures, features_from, with_features
 from edgenoise.study.data.readers.graph_formats import graph_from
-from edgenoise.study.data.readers.graphs import ListedGraph, SimpleGraph
+from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.signals import read_signals, with_signals
 from edgenoise.study.errors import InputError
 
@@ -25,39 +29,67 @@ def load_links(data: Data, objects: Mapping[str, Any]) -> LinkData:
     if data.name:
         dataset = LINK_SETS[data.name]()
     else:
-        listed, graph = _read_graph(given["data.edges"], data)
-        dataset = LinkData(graph.ids, graph.edges, times=graph.times, notes=graph.notes)
+        listed = _listed_graph(given["data.edges"], data)
+        with explained(listed.notes):
+            dataset = link_graph(listed, data, origin_of(given["data.edges"], "data.edges"))
         features = None if listed.features is None else ListedFeatures(None, listed.features)
     with explained(dataset.notes):
         if any(getattr(data, name) for name in Data.HELD_OUT):
             parts = (
-                read_part(part, given, data, pd.Index(dataset.ids)) for part in ("val", "test")
+                read_part(part, given, data, pd.Index(dataset.ids).unique())
+                for part in ("val", "test")
             )
             dataset = with_held_out(dataset, *parts)
-        if data.features:
+        if data.target_features and not dataset.first_target:
+            raise InputError(
+                "data.target_features is for a two-sided graph. Set data.bipartite=true."
+            )
+        if data.features and not dataset.first_target:
             features = features_from(given["data.features"], dataset.ids, data)
-    if features is None:
+    if dataset.first_target and (data.features or data.target_features):
+        return _with_each_sides_features(dataset, given, data)
+    if features is None or dataset.first_target:
         return dataset
     key = "data.features" if data.features else "data.edges"
     with explained((*dataset.notes, *features.notes)):
         return with_features(dataset, features, origin_of(given[key], key))
 
 
-def _read_graph(source: Any, data: Data) -> tuple[ListedGraph, SimpleGraph]:
+def _listed_graph(source: Any, data: Data) -> ListedGraph:
     with explained():
         listed = graph_from(source, "data.edges", data)
     with explained(listed.notes):
         if data.time and listed.times is None:
             raise InputError("data.time is set, but data.edges has no columns. Give an edge list.")
-        origin = origin_of(source, "data.edges")
-        return listed, listed.simplified(weighted=data.has_signals, origin=origin)
+    return listed
+
+
+def _with_each_sides_features(graph: LinkData, given: Mapping[str, Any], data: Data) -> LinkData:
+    """Side by side in one matrix. A side without a table has a feature for each of its nodes."""
+    blocks, notes = [], list(graph.notes)
+    for key, side in {
+        "data.features": graph.space.sources,
+        "data.target_features": graph.space.targets,
+    }.items():
+        nodes = LinkData(graph.ids_of(side).tolist(), graph.edges[:, :0])
+        if key in given:
+            with explained(notes):
+                listed = features_from(given[key], nodes.ids, data)
+                nodes = with_features(nodes, listed, origin_of(given[key], key))
+            notes += [f"{key}: {note}" for note in nodes.notes]
+        blocks.append(eye_array(len(side)) if nodes.features is None else nodes.features)
+    return replace(graph, features=feature_matrix(sparse.block_diag(blocks)), notes=tuple(notes))
 
 
 def load_signals(data: Data, objects: Mapping[str, Any]) -> SignalData:
     if data.name:
         return IMAGE_SETS[data.name]()
     given = _given(data, objects)
-    listed, graph = _read_graph(given["data.edges"], data)
+    listed = _listed_graph(given["data.edges"], data)
+    with explained(listed.notes):
+        graph = listed.simplified(
+            weighted=True, origin=origin_of(given["data.edges"], "data.edges")
+        )
     with explained(graph.notes):
         signals = read_signals(given["data.signals"], graph.ids, "data.signals", data.part)
     with explained((*graph.notes, *signals.notes)):

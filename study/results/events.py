@@ -41,6 +41,8 @@ class DataInfo(BaseModel):
     nodes: int
     edges: int
     features: int | None = None
+    sources: int | None = None  # of a two-sided graph's nodes
+    directed: bool | None = None
     samples: int | None = None
     channels: int | None = None
     hash: str
@@ -48,7 +50,9 @@ class DataInfo(BaseModel):
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        return cls(**dataset.counts(), hash=dataset.digest, notes=list(dataset.notes))
+        return cls.model_validate(
+            dataset.counts() | {"hash": dataset.digest, "notes": dataset.notes}
+        )
 
 
 class CellInfo(BaseModel):

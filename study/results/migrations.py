@@ -50,3 +50,9 @@ def had_linear_terms(identity: Settings) -> bool:
     """Whether a study's trials weighed terms in the way that the ranker has replaced."""
     is_format_1 = "model.ranker_noise" not in identity
     return is_format_1 and any(map(identity.get, [*_BLEND_NAMES, "model.isolation"]))
+
+
+def as_format_1_read(keys: Settings) -> Settings:
+    """A link study's keys, so that it goes on as it began."""
+    one_side = {"data.bipartite": False} if keys.get("data.edges") else {}
+    return {"split.protocol": "paper"} | one_side | keys

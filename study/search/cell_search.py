@@ -207,7 +207,7 @@ class CellSearch:
         )
 
     def _start(self, config: TrialConfig, **fields: Any) -> Record:
-        config = config.for_graph(self._plan.task(self._cell).data.nodes)
+        config = config.for_graph(self._plan.task(self._cell).data.space)
         trial = len(self._ledger.trials)
         started = Started(
             trial=trial,

@@ -77,7 +77,9 @@ def make_plan(request: Request, earlier: list[ResultFolder]) -> Plan:
 
 
 def source_key(data: Data) -> str:
-    return data.model_dump_json(exclude_defaults=True)
+    return data.model_dump_json(
+        exclude_defaults=True, exclude=None if data.bipartite else {"bipartite"}
+    )
 
 
 def _load(config: TrialConfig, request: Request, earlier: list[ResultFolder]) -> Dataset:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, 
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.rates import Overfitting, share_of
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.trial import Data, Split, TrialConfig
 from edgenoise.study.data.dataset import Dataset
 from edgenoise.study.errors import InputError
@@ -90,6 +91,7 @@ class Query(NamedTuple):
     explain: bool = False
     edges: Any = None
     features: Any = None
+    side: str = "sources"
 
 
 class Predictor(Protocol):
@@ -178,8 +180,8 @@ def check_can_resample(config: TrialConfig, *, has_own_test: bool) -> None:
         )
 
 
-def check_room_for_noise(config: TrialConfig, nodes: int, edges: int) -> None:
-    rate, room = max(config.noise.limits or (0,)), math.comb(nodes, 2) - edges
+def check_room_for_noise(config: TrialConfig, space: PairSpace, edges: int) -> None:
+    rate, room = max(config.noise.limits or (0,)), space.count - edges
     if config.noise.kind != "drop" and share_of(edges, rate) > room:
         raise InputError(
             f"the graph is too dense to perturb: a rate of {rate:g} adds {share_of(edges, rate):,} "

@@ -88,7 +88,7 @@ def plan_lines(plan: Plan, folder: ResultFolder) -> Iterator[str]:
 def settings_lines(plan: Plan) -> Iterator[str]:
     """What the first trial takes beside the keys that vary, defaults included."""
     first = plan.study.cells[0]
-    settings = first.base.for_graph(plan.task(first).data.nodes).settings()
+    settings = first.base.for_graph(plan.task(first).data.space).settings()
     variants = {c.axes[VARIANT]: c.bundled for c in plan.study.cells if VARIANT in c.axes}
     varied = {*plan.study.varied_keys, *first.bundled}
     fixed = {key: value for key, value in settings.items() if key not in varied}

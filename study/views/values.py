@@ -88,7 +88,11 @@ def cell_text(value: Any) -> str:
 
 
 def counts_text(data: DataInfo) -> str:
-    counts = data.model_dump(exclude={"hash", "notes"}, exclude_none=True)
+    nodes = {"nodes": data.nodes}
+    if data.sources:
+        nodes = {"sources": data.sources, "targets": data.nodes - data.sources}
+    others = data.model_dump(include={"features", "samples", "channels"}, exclude_none=True)
+    counts = nodes | {f"{'directed ' * bool(data.directed)}edges": data.edges} | others
     counted = ((count, what[:-1] if count == 1 else what) for what, count in counts.items())
     return ", ".join(f"{count:,} {what}" if count else f"no {what}" for count, what in counted)
 

@@ -7,12 +7,12 @@ import torch.nn.functional as F
 from edgenoise.models.links.autoencoders import Batch
 from edgenoise.models.links.features import DenseFeatures
 from edgenoise.models.links.graph import NodeFeatures
-from edgenoise.models.links.losses import ReconstructionLoss
 from edgenoise.models.ops.pair_sums import AllPairs
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.tasks.links.building import build_autoencoder
-from support import config_for, dense_adjacency, packed, small_graph
+from support import config_for, dense_adjacency, loss_against, packed, small_graph
 
 GRAPH = small_graph(25, 40)
 X = torch.tensor(GRAPH.features.toarray())
@@ -48,9 +48,11 @@ def copies(parameters):
 def trained(name, iterations, **settings):
     """A model's starting weights are read before the returned function trains it."""
     config = config_for(GRAPH, {"model.name": name} | settings)
-    model = build_autoencoder(config, NodeFeatures(GRAPH.features, 25), Draws.seeded([1]), {})
+    model = build_autoencoder(
+        config, NodeFeatures(GRAPH.features, PairSpace(25)), Draws.seeded([1]), {}
+    )
     graph = Adjacency(packed(GRAPH.edges), 25)
-    batch = Batch(DenseFeatures(X), graph, ReconstructionLoss(graph), lambda _: AllPairs())
+    batch = Batch(DenseFeatures(X), graph, loss_against(graph), lambda _: AllPairs())
     draws = [Draws.seeded([1]).at(iteration) for iteration in range(iterations)]
     return model, draws, lambda: [model.iterate(batch, each) for each in draws]
 

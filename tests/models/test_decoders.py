@@ -2,22 +2,22 @@ import torch
 import torch.nn.functional as F
 
 from edgenoise.models.links.decoders import MlpDecoder
-from edgenoise.models.links.losses import ReconstructionLoss
 from edgenoise.models.ops.pair_sums import SampledPairs
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
-from support import dense_adjacency, packed, random_edges
+from edgenoise.noise.spaces import PairSpace
+from support import dense_adjacency, loss_against, packed, random_edges
 
 
 def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula(monkeypatch):
     monkeypatch.setattr("edgenoise.models.links.decoders.CPU_VALUES", 2 * 9 * 17)
     graphs, draws = [random_edges(15, 30, seed) for seed in (1, 2)], Draws.seeded([1, 2])
     with_unused_slots = F.pad(packed(*graphs), (0, 5))
-    decoder, pairs = MlpDecoder(9, draws), SampledPairs(draws, 15, 40)
+    decoder, pairs = MlpDecoder(9, draws), SampledPairs(draws, PairSpace(15), 40)
     for index, bias in enumerate(decoder.mlp.biases):
         bias.data = draws.fork(f"bias{index}").normal(*bias.shape[1:])
     z = draws.normal(15, 9).requires_grad_()
-    loss = ReconstructionLoss(Adjacency(with_unused_slots, 15))
+    loss = loss_against(Adjacency(with_unused_slots, 15))
 
     plain = []
     for seed, edges in enumerate(graphs):

@@ -10,6 +10,7 @@ from edgenoise.models.links.features import DenseFeatures, SparseFeatures, featu
 from edgenoise.models.links.graph import NodeFeatures
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.data.dataset import feature_matrix
 from support import dense_adjacency, packed, random_edges, small_graph
 
@@ -95,7 +96,7 @@ def test_tfidf_equals_scikit_learns():
     dataset = small_graph()
     expected = TfidfTransformer().fit_transform(dataset.features).toarray()
     np.testing.assert_allclose(
-        NodeFeatures(dataset.features, 60).tfidf.toarray(), expected, atol=1e-6
+        NodeFeatures(dataset.features, PairSpace(60)).tfidf.toarray(), expected, atol=1e-6
     )
 
 

@@ -3,7 +3,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import cosine_similarity
 
-from edgenoise.models.links.heuristics import heuristics_for
+from edgenoise.models.links.sided_heuristics import heuristics_for
 from support import dense_adjacency, graph_of, random_edges, small_graph
 
 DATASET = small_graph()

@@ -6,7 +6,8 @@ from edgenoise.models.links.losses import ReconstructionLoss
 from edgenoise.models.ops.pair_sums import AllPairs, SampledPairs
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
-from support import dense_adjacency, packed, random_edges
+from edgenoise.noise.spaces import Ordered, PairSpace, TwoSided
+from support import dense_adjacency, loss_against, packed, random_edges
 
 
 def plain_loss(z, edges):
@@ -26,7 +27,7 @@ def test_the_dense_loss_and_its_gradient_equal_the_formula(nodes, width):
     graphs = [random_edges(nodes, nodes - 1, seed) for seed in range(2)]
     z = codes(2, nodes, width).requires_grad_()
     expected = torch.stack([plain_loss(*pair) for pair in zip(z, graphs, strict=True)])
-    loss = ReconstructionLoss(Adjacency(packed(*graphs), nodes, torch.float64))
+    loss = loss_against(Adjacency(packed(*graphs), nodes, torch.float64))
     torch.testing.assert_close(loss.value(z, AllPairs()), expected)
     torch.testing.assert_close(
         loss.gradient(z, AllPairs()), torch.autograd.grad(expected.sum(), z)[0]
@@ -35,7 +36,7 @@ def test_the_dense_loss_and_its_gradient_equal_the_formula(nodes, width):
 
 def test_the_float32_path_equals_the_formula_on_a_graph_of_several_blocks():
     edges, z = random_edges(777, 2000), codes(1, 777, 16).requires_grad_()
-    gradient = ReconstructionLoss(Adjacency(packed(edges), 777)).gradient(z.float(), AllPairs())
+    gradient = loss_against(Adjacency(packed(edges), 777)).gradient(z.float(), AllPairs())
     expected = torch.autograd.grad(plain_loss(z[0], edges), z)[0]
     torch.testing.assert_close(gradient.double(), expected, atol=1e-8, rtol=1e-4)
 
@@ -49,13 +50,13 @@ def test_the_formula_is_kipfs_weighted_cross_entropy():
 
 def test_unused_slots_count_for_nothing():
     edges, z = random_edges(20, 30), codes(1, 20, 3)
-    loss = ReconstructionLoss(Adjacency(F.pad(packed(edges), (3, 4)), 20, torch.float64))
+    loss = loss_against(Adjacency(F.pad(packed(edges), (3, 4)), 20, torch.float64))
     torch.testing.assert_close(loss.value(z, AllPairs())[0], plain_loss(z[0], edges))
 
 
 def test_sampled_pairs_equal_the_formula_on_the_pairs_drawn():
     z = codes(2, 15, 4).requires_grad_()
-    pairs, seed = SampledPairs(Draws.seeded([1, 2]), 15, 200), torch.arange(2)[:, None]
+    pairs, seed = SampledPairs(Draws.seeded([1, 2]), PairSpace(15), 200), torch.arange(2)[:, None]
     first, second = pairs.ends
     expected = F.softplus((z[seed, first] * z[seed, second]).sum(2)).mean(1) * 15**2
     torch.testing.assert_close(pairs.value(z.detach()), expected)
@@ -66,9 +67,23 @@ def test_sampled_pairs_equal_the_formula_on_the_pairs_drawn():
 
 def test_the_sampled_loss_has_the_dense_ones_expectation():
     edges, z = random_edges(12, 20), codes(1, 12, 3).expand(3000, -1, -1).contiguous()
-    loss = ReconstructionLoss(Adjacency(packed(edges).repeat(3000, 1), 12, torch.float64))
-    sampled = SampledPairs(Draws.seeded(range(3000)), 12, 20)
+    loss = loss_against(Adjacency(packed(edges).repeat(3000, 1), 12, torch.float64))
+    sampled = SampledPairs(Draws.seeded(range(3000)), PairSpace(12), 20)
     for measure in (loss.value, loss.gradient):
         torch.testing.assert_close(
             measure(z, sampled).mean(0), measure(z, AllPairs())[0], atol=3e-3, rtol=0
         )
+
+
+@pytest.mark.parametrize("space", [TwoSided(12, 5), Ordered(6)])
+def test_with_sides_the_loss_is_the_mean_over_edges_and_over_the_other_pairs_across(space):
+    high, low = space.pair(torch.arange(space.count))
+    is_edge, z = torch.arange(space.count) % 3 == 0, codes(1, 12, 3).requires_grad_()
+    logits = (z[0, high] * z[0, low]).sum(1)
+    expected = (F.softplus(-logits[is_edge]).mean() + F.softplus(logits[~is_edge]).mean()) / 2
+    edges = packed(torch.stack([high, low])[:, is_edge].numpy()).repeat(3000, 1)
+    loss = ReconstructionLoss(Adjacency(edges, 12, torch.float64), space)
+    many = z.detach().repeat(3000, 1, 1), SampledPairs(Draws.seeded(range(3000)), space, 40)
+    torch.testing.assert_close(loss.value(*many).mean(), expected, atol=3e-3, rtol=0)
+    gradient = torch.autograd.grad(expected, z)[0][0]
+    torch.testing.assert_close(loss.gradient(*many).mean(0), gradient, atol=3e-3, rtol=0)

@@ -3,11 +3,12 @@ import pytest
 import torch
 
 from edgenoise.models.links import pair_terms as terms_module
-from edgenoise.models.links import walks
+from edgenoise.models.links import shortlists, walks
 from edgenoise.models.links.blend import fit_weights
-from edgenoise.models.links.pair_terms import pair_terms, shortlist_columns
+from edgenoise.models.links.pair_terms import pair_terms
 from edgenoise.models.links.ranker import Ranker
 from edgenoise.models.links.ranking import Askers, Pairs
+from edgenoise.models.links.shortlists import shortlist_columns
 from edgenoise.noise.draws import Draws
 from edgenoise.study.data.dataset import LinkData, feature_matrix, numbered, simple_edges
 from support import communities, dense_adjacency, graph_of, small_graph
@@ -73,8 +74,8 @@ def test_every_term_equals_its_dense_formula(monkeypatch):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_shortlist_is_full_and_has_the_near_nodes_and_no_known_edge(is_large, monkeypatch):
     if is_large:
-        monkeypatch.setattr(terms_module, "MOST_COSINE_ENTRIES", 0)
-        monkeypatch.setattr(terms_module, "CLUSTER_NODES", 100)
+        monkeypatch.setattr(shortlists, "MOST_COSINE_ENTRIES", 0)
+        monkeypatch.setattr(shortlists, "CLUSTER_NODES", 100)
     features = np.eye(300)[np.arange(600) % 300]  # each node has a distant twin
     graph = graph_of(LinkData(numbered(600), communities(600), feature_matrix(features)))
     columns = shortlist_columns(Askers(graph), 10, with_features=True)
@@ -97,7 +98,7 @@ def test_it_finds_edges_in_groups_with_about_their_odds():
     edges = communities(400)
     hidden = np.random.default_rng(0).random(edges.shape[1]) < 0.1
     graph = graph_of(LinkData(numbered(400), edges[:, ~hidden]))
-    ranker = Ranker(Draws.seeded([1]), with_features=False).fit(graph, 0.1)
+    ranker = Ranker(graph.space, Draws.seeded([1]), with_features=False).fit(graph, 0.1)
     ends = np.stack(np.nonzero(np.tril(graph.matrix.toarray() == 0, -1)))
     chances = torch.from_numpy(ranker.logits(Pairs(graph, ends))).sigmoid().numpy()
     is_inside = ends[0] // 10 == ends[1] // 10

@@ -10,12 +10,15 @@ from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, NonEdges, edge_counts
 from edgenoise.noise.pairs import EMPTY, unpack
 from edgenoise.noise.rates import share_of
+from edgenoise.noise.spaces import PairSpace
 from support import packed, pair_set, random_edges
 
 
 def perturb(edges, nodes, kind, rates, draws=None):
     counts, capacity = edge_counts(edges, np.array(rates))
-    return EdgeNoise(edges, nodes, kind)(draws or Draws.seeded(range(len(edges))), counts, capacity)
+    return EdgeNoise(edges, PairSpace(nodes), kind)(
+        draws or Draws.seeded(range(len(edges))), counts, capacity
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,7 +58,7 @@ def test_removals_and_additions_are_uniform(nodes, total):
 
 def test_noise_is_fresh_and_never_accumulates():
     edges = packed(random_edges(40, 100))
-    noise, counts = EdgeNoise(edges, 40), torch.tensor([[20]])
+    noise, counts = EdgeNoise(edges, PairSpace(40)), torch.tensor([[20]])
     graphs = [
         frozenset(pair_set(noise(Draws.seeded([1]).at(i), counts, 20).edges)) for i in range(30)
     ]
@@ -65,7 +68,10 @@ def test_noise_is_fresh_and_never_accumulates():
 
 @pytest.mark.parametrize("kind", ["swap", "drop", "add"])
 def test_spare_capacity_changes_no_graph(kind):
-    noise, counts = EdgeNoise(packed(random_edges(40, 100)), 40, kind), torch.tensor([[20]])
+    noise, counts = (
+        EdgeNoise(packed(random_edges(40, 100)), PairSpace(40), kind),
+        torch.tensor([[20]]),
+    )
     tight, loose = (noise(Draws.seeded([1]), counts, capacity) for capacity in (20, 90))
     assert pair_set(tight.edges) == pair_set(loose.edges)
 
@@ -73,6 +79,6 @@ def test_spare_capacity_changes_no_graph(kind):
 def test_non_edges_of_a_huge_graph_are_valid_pairs():
     nodes = 50_000_000
     edges = packed(np.stack([np.arange(1, 5001), np.arange(5000)]))
-    high, low = unpack(NonEdges(edges, nodes).sample(Draws.seeded([1]), 5000))
+    high, low = unpack(NonEdges(edges, PairSpace(nodes)).sample(Draws.seeded([1]), 5000))
     assert ((low >= 0) & (low < high) & (high < nodes)).all()
     assert (high / nodes).mean() == pytest.approx(2 / 3, abs=0.02)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
+from edgenoise.study.config.trial import Data
 from edgenoise.study.data.readers.edge_ends import named_ends
 from edgenoise.study.data.readers.graphs import ListedGraph
 from edgenoise.study.data.readers.tables import Table
@@ -22,7 +23,40 @@ from edgenoise.study.errors import InputError
 SMALLEST_MATRIX = 6  # with fewer columns, only names or zeros and ones tell it from an edge list
 
 
-def graph_from_adjacency_table(table: Table) -> ListedGraph | None:
+def graph_from_adjacency_table(table: Table, data: Data) -> ListedGraph | None:
+    return _two_sided_matrix(table, is_asked=bool(data.bipartite)) or _square_matrix(table)
+
+
+def _two_sided_matrix(table: Table, *, is_asked: bool) -> ListedGraph | None:
+    """Zeros and ones, with names beside them and other names above, or with no names at all.
+
+    Where two sides are asked for, it may hold other numbers, such as ratings, among its zeros.
+    """
+    if table.cells.shape[1] < SMALLEST_MATRIX or named_ends(table.top[:4]):
+        return None
+    above, beside = pd.Series(table.top[1:], dtype=str), as_text(table.body[0])
+    is_named = above.is_unique and beside.is_unique
+    cells = table.body.iloc[:, 1:] if is_named else table.cells
+    if not np.logical_or(*numbers_and_gaps(cells.head(200))).all():
+        return None
+    top = np.nan_to_num(numbers_in(cells.head(200), table.origin))
+    if not (np.isin(top, (0, 1)).all() or (is_asked and (top == 0).mean() > 0.5)):
+        return None
+    if cells.shape[0] != cells.shape[1] and not is_named:
+        return _matrix(cells, None, table.origin) if is_asked else None
+    is_square = cells.shape[0] == cells.shape[1]
+    if not is_named or (
+        is_square
+        and (
+            above.isin(beside).any()
+            or _row_of_each_column(pd.Series(table.top, dtype=str), beside) is not None
+        )
+    ):
+        return None
+    return _matrix(cells, [*beside, *above], table.origin)
+
+
+def _square_matrix(table: Table) -> ListedGraph | None:
     """A square block of numbers, with or without names above it and beside it."""
     height, width, origin = len(table.body) + 1, table.cells.shape[1], table.origin
     if width < 3 or abs(height - width) > 1 or named_ends(table.top[:4]):

@@ -33,7 +33,8 @@ _END_NAMES = [
             "target|dstn?|dest|destination|to",
         ),
         (f"{_THING}(?:{{}}){_THING}", "sender|citing", "recipient|receiver|cited"),
-        (f"{_THING}(?:{{}}){_THING}", "head", "tail"),
+        (f"{_THING}(?:{{}}){_THING}", "head|left|parent|bait", "tail|right|child|prey"),
+        (f"{_THING}(?:{{}}){_THING}", "follower|caller", "followee|followed|callee"),
         (f"{_THING}(?<=[a-z])[{{}}]{_THING}", "1a", "2b"),
         (f"{_THING}{{}}{_THING}", "subject", "object"),
         (".*{}(?:id|node).*", "start", "end"),  # Neo4j

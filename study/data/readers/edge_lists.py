@@ -1,6 +1,7 @@
 """A table with one edge in each row."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,13 @@ import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.study.config.trial import Data
-from edgenoise.study.data.dataset import counted_notes
 from edgenoise.study.data.readers.arrays import as_array
+from edgenoise.study.data.readers.delimited import SPACES
 from edgenoise.study.data.readers.edge_ends import SAMPLE_COLUMNS, edge_ends, named_ends
 from edgenoise.study.data.readers.edge_headers import edge_rows, pair_rows
 from edgenoise.study.data.readers.edge_weights import read_weights
 from edgenoise.study.data.readers.graphs import ListedGraph
-from edgenoise.study.data.readers.tables import Table, has_any_name, read_table
+from edgenoise.study.data.readers.tables import TOP_ROWS, Table, has_any_name, read_table
 from edgenoise.study.data.readers.values import (
     as_text,
     is_empty,
@@ -59,11 +60,12 @@ def graph_from_edge_list(table: Table, data: Data, nodes: pd.Index | None = None
     return graph
 
 
-def read_pairs(source: Any, nodes: pd.Index, data: Data) -> tuple[Array, Array]:
-    """(2, pairs) ids in the order given, and their positions in `nodes`, or −1.
+def read_pairs(source: Any, sides: Sequence[pd.Index], data: Data) -> tuple[Array, Array]:
+    """(2, pairs) ids in the order given, and their positions among `sides`, or −1.
 
-    `data` is how the graph was read.
+    `sides` are the graph's sources and its targets, and `data` is how it was read.
     """
+    nodes = sides[0].append(sides[1]).unique()
     if isinstance(source, Path):
         table = read_table(source, "pairs")
     elif isinstance(source, pd.DataFrame):
@@ -78,7 +80,7 @@ def read_pairs(source: Any, nodes: pd.Index, data: Data) -> tuple[Array, Array]:
     data = data.model_copy(update=unnamed | {"header": None})
     table = pair_rows(table, data, nodes)
     ends = [as_text(table.cells[end]) for end in _filled_ends(table, data, nodes)]
-    return np.array(ends, object), np.stack([positions_of(ids, nodes) for ids in ends])
+    return np.array(ends, object), np.stack(list(map(positions_of, ends, sides)))
 
 
 def positions_of(ids: pd.Series, nodes: pd.Index) -> Array:
@@ -111,31 +113,16 @@ def _filled_ends(table: Table, data: Data, nodes: pd.Index | None) -> tuple[int,
 
 
 def _graph_between(table: Table, source: int, target: int) -> ListedGraph:
-    """Where a file declares two kinds of node, as KONECT and Neo4j do, equal ids stay apart."""
-    sources, targets = table.cells[source], table.cells[target]
-    graph, labels = (
-        ListedGraph.from_ids(sources, targets),
-        [table.label(source), table.label(target)],
-    )
-    sides = [space[1] for space in map(_ID_SPACE.search, labels) if space]
-    if any(re.match(r"%\s*bip\b", comment) for comment in table.comments):
-        sides = ["left", "right"]
-    is_two_sided = len(set(sides)) == 2
-    # Numbers under headers such as userId and movieId may count different things.
-    may_be_two_sided = table.names and not named_ends(table.names) and graph.ids[0].isdecimal()
-    if not (is_two_sided or may_be_two_sided):
-        return graph
-    shared = np.isin(pd.unique(graph.sources), graph.targets).sum()
-    if is_two_sided and shared:
-        named = (
-            f"{side}:" + as_text(ids) for side, ids in zip(sides, (sources, targets), strict=True)
-        )
-        graph = ListedGraph.from_ids(*named)
-        graph.notes.append(f"two kinds of node, kept apart as {sides[0]}:ID and {sides[1]}:ID")
-    else:
-        graph.notes += counted_notes(
-            {f"ids in both {labels[0]} and {labels[1]}, each taken as one node": shared}
-        )
+    """With what the file says of its kind, as KONECT, SNAP and Neo4j do."""
+    graph = ListedGraph.from_ids(table.cells[source], table.cells[target])
+    is_title = table.separator == SPACES and (table.cells.iloc[:TOP_ROWS, -1] == "").all()
+    names = None if is_title else table.names
+    graph.headers = (names[source], names[target]) if names else ("", "")
+    spaces = {space[1] for space in map(_ID_SPACE.search, graph.headers) if space}
+    if len(spaces) == 2 or any(re.match(r"%\s*bip\b", line) for line in table.comments):
+        graph.declares = "two sides"
+    elif any(re.match(r"(?i)%\s*asym\b|#\s*directed\b", line) for line in table.comments):
+        graph.declares = "direction"
     return graph
 
 

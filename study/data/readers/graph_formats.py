@@ -40,7 +40,7 @@ def read_graph(path: Path, data: Data, nodes: pd.Index | None) -> ListedGraph:
 
 
 def graph_from_table(table: Table, data: Data, nodes: pd.Index | None) -> ListedGraph:
-    matrix = None if data.source else graph_from_adjacency_table(table)
+    matrix = None if data.source else graph_from_adjacency_table(table, data)
     return matrix or graph_from_edge_list(table, data, nodes)
 
 
@@ -48,19 +48,17 @@ def graph_from_array(array: Any, origin: str, data: Data) -> ListedGraph:
     if sparse.issparse(array):
         return ListedGraph.from_matrix(array, origin)
     is_square = array.ndim == 2 and array.shape[0] == array.shape[1]
-    if is_square and (len(array) > 3 or np.isin(array, (0, 1)).all()):
+    if (array.ndim == 2 and min(array.shape) > 3) or (is_square and np.isin(array, (0, 1)).all()):
         return ListedGraph.from_matrix(as_floats(array, origin), origin)
     if (columns := pair_columns(array, widths=(2, 3))) is None:
-        raise InputError(
-            f"{origin} has shape {array.shape}. Give a square adjacency matrix, or pairs of nodes."
-        )
+        raise InputError(f"{origin} has shape {array.shape}. Give a matrix, or pairs of nodes.")
     named = columns.set_axis(["source", "target", "weight"][: columns.shape[1]], axis=1)
     return graph_from_edge_list(Table.of(named, origin), data)
 
 
 def _matrix_market(path: Path, data: Data) -> ListedGraph:
     graph = ListedGraph.from_matrix(read_arrays(path)["matrix"], path.name)
-    graph.ids = [str(node + 1) for node in range(len(graph.ids))]  # as the file counts them
+    graph.ids = [str(int(node) + 1) for node in graph.ids]  # as the file counts them
     return graph
 
 
@@ -72,7 +70,7 @@ def _array_file(path: Path, data: Data) -> ListedGraph:
     square = {name: a for name, a in others.items() if a.shape[0] == a.shape[1] > 1}
     pairs, triples = ({name: a for name, a in others.items() if n in a.shape} for n in (2, 3))
     asked = {name: a for name, a in tables.items() if name.lower() == str(data.part).lower()}
-    array = chosen_part(asked or square or pairs or triples, "edges", data.part, path)
+    array = chosen_part(asked or square or pairs or triples or others, "edges", data.part, path)
     graph = graph_from_array(array, path.name, data)
     graph.features = None if features is array else features
     return graph

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,9 @@ class ListedGraph:
     is_matrix: bool = False
     notes: list[str] = field(default_factory=list)
     marked_by: str = "weight"  # what messages call the column that marks pairs as no edge
+    headers: tuple[str, str] | None = None  # an edge list's names for its ends, or two empty ones
+    declares: Literal["two sides", "direction"] | None = None
+    rows: int | None = None  # of a matrix whose columns are other things. Their ids come first.
 
     @classmethod
     def from_ids(cls, sources: pd.Series, targets: pd.Series) -> Self:
@@ -72,27 +75,42 @@ class ListedGraph:
 
     @classmethod
     def from_matrix(cls, matrix: Any, origin: str, ids: Sequence[str] | None = None) -> Self:
+        """With two sides, `ids` are the rows' and then the columns'."""
         entries = sparse.coo_array(matrix)
-        if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
-            raise InputError(f"{origin} has shape {entries.shape}. An adjacency matrix is square.")
-        check_count(entries.shape[0], "nodes", origin)
+        if entries.ndim != 2:
+            raise InputError(f"{origin} has shape {entries.shape}. A matrix has rows and columns.")
+        height, width = entries.shape
+        check_count(max(height, width), "nodes", origin)
         if entries.dtype.kind not in "biuf" or not np.isfinite(entries.data).all():
             raise InputError(
                 f"{origin} needs real, finite entries. Write 0 where there is no edge."
             )
         linked = entries.data != 0
-        names = numbered(entries.shape[0]) if ids is None else list(ids)
-        ends = (entries.row[linked], entries.col[linked])
+        has_sides = height != width or (ids is not None and len(ids) > height)
+        names = numbered(height) + numbered(width * has_sides) if ids is None else list(ids)
+        ends = (entries.row[linked], entries.col[linked] + height * has_sides)
         return cls(
             names,
             *ends,
             entries.data[linked].astype(float),
             has_names=ids is not None,
             is_matrix=True,
+            declares="two sides" if has_sides else None,
+            rows=height if has_sides else None,
         )
+
+    def pairs(self) -> tuple[Array, Array]:
+        """(pairs, 2) ids as listed, and which pairs are edges."""
+        pairs = np.array(self.ids, object)[np.stack([self.sources, self.targets], 1)]
+        return pairs, np.ones(len(pairs), bool) if self.weights is None else self.weights != 0
 
     def simplified(self, *, weighted: bool, origin: str) -> SimpleGraph:
         """A repeated edge gets the mean of its weights and the earliest of its times."""
+        if self.rows is not None:
+            raise InputError(
+                f"{origin} has other things in its columns than in its rows. An adjacency "
+                "matrix is square."
+            )
         if len(set(self.ids)) < len(self.ids):
             twice = pd.Index(self.ids)[pd.Index(self.ids).duplicated()][0]
             raise InputError(f"{origin} has two nodes called {twice!r}. Rename one.")

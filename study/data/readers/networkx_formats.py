@@ -34,7 +34,13 @@ def graph_from_networkx(graph: Any, origin: str, data: Data) -> ListedGraph:
 
     weights = pd.to_numeric(attribute(data.weight or "weight", 1), errors="coerce").to_numpy(float)
     times = times_in(as_text(attribute(data.time)), origin) if data.time else None
-    return ListedGraph(list(map(str, graph)), ends[:, 0], ends[:, 1], weights, times)
+    listed = ListedGraph(list(map(str, graph)), ends[:, 0], ends[:, 1], weights, times)
+    listed.declares = "direction" if graph.is_directed() else None
+    sides = np.array([str(side) for _, side in graph.nodes(data="bipartite")])
+    if set(sides) == {"0", "1"} and (sides[ends[:, 0]] != sides[ends[:, 1]]).all():
+        listed.sources, listed.targets = np.where(sides[ends[:, :1]] == "0", ends, ends[:, ::-1]).T
+        listed.declares = "two sides"
+    return listed
 
 
 def read_graphml(path: Path, data: Data) -> ListedGraph:

@@ -1,6 +1,5 @@
 """What each iteration of a link model trains on: a noisy graph, its target, and sampled pairs."""
 
-import math
 from functools import lru_cache
 
 import torch
@@ -14,6 +13,7 @@ from edgenoise.models.ops.pair_sums import AllPairs, PairSum, SampledPairs
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.tasks.task import Hardware
 
@@ -25,21 +25,27 @@ COMPILED_MAX_WIDTH = 32  # wider codes are nearly all products, which oneDNN doe
 
 class Batches:
     def __init__(
-        self, config: LinkConfig, features: Features, graph: Adjacency, hardware: Hardware
+        self,
+        config: LinkConfig,
+        features: Features,
+        graph: Adjacency,
+        space: PairSpace,
+        hardware: Hardware,
     ) -> None:
         """`graph` holds each seed's training edges."""
         self._config, self._edges, self._nodes = config, graph.edges, graph.nodes
+        self._space = space
         self.at_once = max(ENTRIES_AT_ONCE // graph.ones.values.numel(), 1)  # iterations
         self._noise = lru_cache(maxsize=4)(
-            lambda copies: EdgeNoise(graph.edges.repeat(copies, 1), graph.nodes, config.noise.kind)
+            lambda copies: EdgeNoise(graph.edges.repeat(copies, 1), space, config.noise.kind)
         )
         self._all_pairs = _all_pairs(hardware, config, graph.nodes)
-        self.clean = Batch(features, graph, ReconstructionLoss(graph), self._pairs)
+        self.clean = Batch(features, graph, ReconstructionLoss(graph, space), self._pairs)
 
     def counts(self, rates: Array) -> tuple[Tensor, int]:
         """A refit has more edges than the study was checked for, and may lack room for noise."""
         edges = self._edges.size(1)
-        room = (math.comb(self._nodes, 2) - edges) / edges
+        room = (self._space.count - edges) / edges
         adds_edges = self._config.noise.kind != "drop"
         return edge_counts(self._edges, rates.clip(max=room) if adds_edges else rates)
 
@@ -60,17 +66,17 @@ class Batches:
         graph = Adjacency(edges, self._nodes)
         match self._config.noise.target:
             case "noisy":
-                loss = ReconstructionLoss(graph)
+                loss = ReconstructionLoss(graph, self._space)
             case "clean":
                 loss = self.clean.loss
             case "removed":
-                loss = ReconstructionLoss(Adjacency(removed, self._nodes))
+                loss = ReconstructionLoss(Adjacency(removed, self._nodes), self._space)
         return self.clean._replace(graph=graph, loss=loss)
 
     def _pairs(self, draws: Draws) -> PairSum:
         if self._config.train.loss == "dense":
             return self._all_pairs
-        return SampledPairs(draws, self._nodes, count=self._edges.size(1))
+        return SampledPairs(draws, self._space, count=self._edges.size(1))
 
 
 def _all_pairs(hardware: Hardware, config: LinkConfig, nodes: int) -> PairSum:

@@ -90,7 +90,7 @@ def _new_ranker(settings: LinkSettings, features: NodeFeatures, seed: int) -> Ra
     from edgenoise.models.links.ranker import Ranker
 
     draws = Draws.seeded([seed]).fork("ranker")
-    return Ranker(draws, with_features=settings.similarity and features.are_given)
+    return Ranker(features.space, draws, with_features=settings.similarity and features.are_given)
 
 
 def build_decoder(model: LinkSettings, draws: Draws) -> InnerProduct:

@@ -36,7 +36,7 @@ class BlendPairs:
         self._prior = PAIR_PRIOR if hidden is None else SHORTLIST_PRIOR
         logits = ranker.logits(pairs)
         # A fit on pairs with an end that has no training edge would learn that it has a hidden one.
-        is_linked = (split.graph.degrees[pairs.ends] > 0).all(0)
+        is_linked = split.graph.is_linked[pairs.ends].all(0)
         others = np.flatnonzero(is_linked & ~is_edge)
         others = others[np.argsort(-logits[others], kind="stable")]
         stride = 1 + len(others) // EACH_KIND

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.rates import share_of
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.links import BUILT_IN_ENCODER, SUGGESTION_METRICS, LinkConfig, is_own
 from edgenoise.study.config.trial import Split
 from edgenoise.study.data.dataset import POOL, TEST, VAL, LinkData
@@ -18,6 +19,11 @@ ALL_RANKED_UP_TO = 7000  # nodes
 def check_links(config: LinkConfig, dataset: LinkData) -> None:
     has_test_edges = dataset.roles is not None and bool((dataset.roles == TEST).any())
     check_can_resample(config, has_own_test=has_test_edges or dataset.times is not None)
+    if config.train.loss == "dense" and dataset.space.has_sides:
+        raise InputError(
+            "train.loss=dense sums over all pairs of an undirected graph, and this one has sources "
+            "and targets. Set train.loss=sampled."
+        )
     edges, split, noise = dataset.edge_count, config.split, config.noise
     val, test = held_out_edges(dataset, split)
     if min(val, test) == 0:
@@ -26,7 +32,7 @@ def check_links(config: LinkConfig, dataset: LinkData) -> None:
             f"validation and one for the test takes {math.ceil(1 / min(split.val, split.test))}. "
             "Raise split.val and split.test, or use a larger graph."
         )
-    non_edges = math.comb(dataset.nodes, 2) - edges
+    non_edges = dataset.space.count - edges
     if val + test > non_edges:
         raise InputError(
             f"the graph is too dense to split: validation and test need {val + test:,} unlinked "
@@ -38,7 +44,7 @@ def check_links(config: LinkConfig, dataset: LinkData) -> None:
             f"holding out {val:,} and {test:,} of the {edges:,} edges leaves none to train on. "
             "Lower split.val and split.test, and check data.time if it is set."
         )
-    check_room_for_noise(config, dataset.nodes, training)
+    check_room_for_noise(config, dataset.space, training)
     given = (dataset.val_negatives, dataset.test_negatives)
     negatives = min(
         n if own is None else own.shape[-2] for n, own in zip((val, test), given, strict=True)
@@ -57,7 +63,7 @@ def check_links(config: LinkConfig, dataset: LinkData) -> None:
 
 
 def link_footprint(config: LinkConfig, dataset: LinkData) -> Footprint:
-    nodes, features, widths = dataset.nodes, dataset.features, config.model.widths
+    nodes, features, widths = dataset.space.vertices, dataset.features, config.model.widths
     inputs, values = (nodes, nodes) if features is None else (features.shape[1], features.nnz)
     entries = 2 * dataset.edge_count + nodes
     weights = 4 * sum(a * b for a, b in zip([inputs, *widths], widths, strict=False))
@@ -66,7 +72,7 @@ def link_footprint(config: LinkConfig, dataset: LinkData) -> Footprint:
     # PyG's layers hold a vector for each edge.
     by_edge = sum(widths) * (encoder != BUILT_IN_ENCODER)
     by_node = sum(widths) + widths[-1] * getattr(config.model, "hops", 1)
-    shortlists = 20_000 * ranked_nodes(config, nodes) * config.model.has_ranker
+    shortlists = 20_000 * ranked_nodes(config, dataset.space) * config.model.has_ranker
     return Footprint(
         shared=16 * (entries + values) + 100 * nodes,
         held=4 * weights + 40 * (entries + values) + densified + shortlists,
@@ -92,13 +98,15 @@ def held_out_edges(dataset: LinkData, split: Split) -> tuple[int, int]:
     return val or share_of(total, split.val), test or share_of(total, split.test)
 
 
-def ranked_nodes(config: LinkConfig, nodes: int) -> int:
+def ranked_nodes(config: LinkConfig, space: PairSpace) -> int:
     """How many nodes' suggestions are judged. Fewer are where that decides nothing."""
+    nodes = len(space.sources)
     if config.split.ranked_nodes:
         return min(config.split.ranked_nodes, nodes)
     decides = config.train.metric in SUGGESTION_METRICS
     if config.split.resample and not decides:  # each seed adds a test set of its own
         return min(nodes, 500)
-    if nodes <= ALL_RANKED_UP_TO:
+    if nodes * len(space.targets) <= ALL_RANKED_UP_TO**2:
         return nodes
-    return max(3000, 50_000_000 // nodes) if decides else max(200, 20_000_000 // nodes)
+    least, pairs = (3000, 50_000_000) if decides else (200, 20_000_000)
+    return min(max(least, pairs // space.vertices), nodes)

@@ -40,7 +40,7 @@ class HeldOutPairs:
             ends = np.hstack([ends[:, : self._edges], given.reshape(-1, 2).T])
         self.pairs = Pairs(graph, ends)
         self.is_edge = np.arange(ends.shape[1]) < self._edges
-        self.is_linked = (graph.degrees[ends] > 0).all(0) & (ends[0] != ends[1])
+        self.is_linked = graph.is_linked[ends].all(0) & (ends[0] != ends[1])
         self._counts = self.is_linked | (protocol == "paper")
 
     def outcomes(self, scores: Array) -> Outcomes:
@@ -58,7 +58,7 @@ class HiddenEdges:
 
     def __init__(self, graph: Graph, edges: Tensor, sample: Array) -> None:
         """`edges` are packed. The nodes of `sample` ask, as far as they have a known edge."""
-        self._is_linked = graph.degrees > 0
+        self._is_linked = graph.is_linked
         self.askers = Askers(graph, np.sort(sample[self._is_linked[sample]]))
         self._asks = np.isin(np.arange(graph.nodes), self.askers.rows)
         ends = np.stack(unpack(edges.numpy()))

@@ -1,7 +1,6 @@
 """A saved link model's suggestions, scores and embeddings, in the user's ids."""
 
 import logging
-import math
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, NoReturn
@@ -9,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import csr_array, eye_array
 from scipy.special import expit
 
 from edgenoise.models.links.graph import Graph, NodeFeatures
@@ -44,7 +44,7 @@ class LinkPredictor:
             raise InputError(
                 "this model has no probabilities. Train it again: edgenoise train DIR."
             )
-        data = self._data
+        data, places = self._data, None
         if query.edges is not None or query.features is not None:
             if "embedding" in self._arrays:
                 raise InputError(
@@ -52,15 +52,15 @@ class LinkPredictor:
                     "the embedding of "
                     "its own graph. Train on the new one: edgenoise train DIR data.edges=FILE."
                 )
-            data = grown(data, self._config.data, query.edges, query.features)
+            data, places = grown(data, self._config.data, query.edges, query.features)
             for note in data.notes:
                 _tell(note)
-        ids, scorer, shortlist = pd.Index(data.ids), self._bound(data), None
+        ids, scorer, shortlist = _vertex_ids(data), self._bound(data, places), None
         if query.pairs is None:
-            (*ends, scores), shortlist = _suggestions(scorer, ids, query)
+            (*ends, scores), shortlist = _suggestions(scorer, data, query)
             names = ids[ends[0]], ids[ends[1]]
         else:
-            names, ends, scores = self._listed_pairs(scorer, ids, query.pairs)
+            names, ends, scores = self._listed_pairs(scorer, data, query.pairs)
         table = pd.DataFrame({"source": names[0], "target": names[1], "score": scores})
         if query.explain:
             is_scored = ~np.isnan(scores)
@@ -76,22 +76,30 @@ class LinkPredictor:
         if signals is not None:
             self.reconstruct(signals)
         table = pd.DataFrame(self._bound(self._data).z.numpy()).add_prefix("z")
-        table.insert(0, "node", self._data.ids)
+        table.insert(0, "node", _vertex_ids(self._data))
+        if (space := self._data.space).has_sides:
+            table.insert(
+                1, "side", ["source"] * len(space.sources) + ["target"] * len(space.targets)
+            )
         return table
 
     def reconstruct(self, signals: Any) -> NoReturn:
         raise InputError("this model predicts links. Use predict, or embed without a file.")
 
-    def _bound(self, data: LinkData) -> Scorer:
-        features = NodeFeatures(
-            data.features, data.nodes, self._arrays.get("idf"), self._data.nodes
-        )
+    def _bound(self, data: LinkData, places: Array | None = None) -> Scorer:
+        """`places` are those of the saved nodes, in a graph that has grown."""
+        identities = None
+        if places is not None:
+            identities = csr_array(eye_array(data.nodes, dtype=np.float32, format="csc")[:, places])
+        features = NodeFeatures(data.features, data.space, self._arrays.get("idf"), identities)
         graph = Graph(pack(*torch.tensor(data.edges)), features)
         return saved_link_model(self._config.model, features, self._arrays).bind(graph)
 
-    def _listed_pairs(self, scorer: Scorer, ids: pd.Index, source: Any) -> tuple[Any, Any, Array]:
+    def _listed_pairs(self, scorer: Scorer, data: LinkData, source: Any) -> tuple[Any, Any, Array]:
         """In the order given. A pair with an unknown node gets no score."""
-        names, ends = read_pairs(source, ids, self._config.data)
+        sides, ids = (data.space.sources, data.space.targets), _vertex_ids(data)
+        names, ends = read_pairs(source, list(map(data.ids_of, sides)), self._config.data)
+        ends[1, ends[1] >= 0] += data.space.targets.start
         is_known = ends.min(0) >= 0
         if not is_known.all():
             unknown = f"the graph has no node {names.T[ends.T < 0][0]!r}"
@@ -109,7 +117,8 @@ def example_suggestions(
     config: LinkConfig, graph: Graph, arrays: Mapping[str, Array], count: int
 ) -> dict[str, Array]:
     """The best one for each of some nodes, from those with most edges to those with fewest."""
-    by_degree = np.argsort(-graph.degrees, kind="stable")[: np.count_nonzero(graph.degrees)]
+    degrees = graph.degrees[: len(graph.space.sources)]
+    by_degree = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
     askers = Askers(graph, np.unique(by_degree[:: -(-len(by_degree) // count)]))
     scorer = saved_link_model(config.model, graph.features, arrays).bind(graph)
     sources, targets, scores = best_per_node(scorer.candidates(askers, 1), askers, 1)
@@ -120,22 +129,32 @@ def example_suggestions(
     }
 
 
+def _vertex_ids(data: LinkData) -> pd.Index:
+    return pd.Index(data.ids * (data.space.vertices // data.nodes))
+
+
 def _probabilities(scores: Array, arrays: Mapping[str, Array]) -> Array:
     slope, bias = arrays["calibration"]
     return np.asarray(expit(slope * scores + bias), np.float32)
 
 
-def _suggestions(scorer: Scorer, ids: pd.Index, query: Query) -> tuple[Ranked, int | None]:
+def _suggestions(scorer: Scorer, data: LinkData, query: Query) -> tuple[Ranked, int | None]:
     """With the length of each node's shortlist, unless all its candidates were scored."""
-    listed = None if query.nodes is None else read_nodes(query.nodes, ids)
-    askers = Askers(scorer.graph, None if listed is None else np.unique(listed))
-    nodes, asking = len(ids), len(askers.rows)
+    space = data.space
+    if query.side not in ("sources", "targets"):
+        raise InputError(f"side {query.side!r}: ask for sources or targets.")
+    side = space.sources if query.side == "sources" else space.targets
+    listed = (
+        None if query.nodes is None else read_nodes(query.nodes, data.ids_of(side)) + side.start
+    )
+    askers = Askers(scorer.graph, np.array(side) if listed is None else np.unique(listed))
+    nodes, asking = len(askers.partners), len(askers.rows)
     if query.top is None:
         each = PER_LISTED_NODE if query.per_node is None else query.per_node
         _check_rows("per-node", each, asking * min(each, nodes))
         ranked = best_per_node(scorer.candidates(askers, each), askers, each)
     else:
-        _check_rows("top", query.top, min(query.top, math.comb(nodes, 2)))
+        _check_rows("top", query.top, min(query.top, space.count))
         each = min(-(-query.top // asking), nodes)
         ranked = best_overall(scorer.candidates(askers, each), askers, query.top)
     if listed is not None and query.top is None:  # in the order given
@@ -147,6 +166,8 @@ def _suggestions(scorer: Scorer, ids: pd.Index, query: Query) -> tuple[Ranked, i
         ends = np.stack(ranked[:2])
         sources, targets = np.where(np.isin(ends[0], listed), ends, ends[::-1])
         ranked = Ranked(sources, targets, ranked.scores)
+    if space.has_sides:  # whichever side asked
+        ranked = Ranked(np.minimum(*ranked[:2]), np.maximum(*ranked[:2]), ranked.scores)
     if (width := scorer.shortlist_width(each)) >= nodes:
         return ranked, None
     _tell(f"This ranks a shortlist of {width:,} partners for each node, not all pairs.")

@@ -14,6 +14,7 @@ from edgenoise.models.links.graph import NodeFeatures
 from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import pack
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.links import BUILT_IN_ENCODER, Gcn, LinkSettings, is_own
 from edgenoise.study.data.dataset import LinkData, feature_matrix
 from edgenoise.study.errors import InputError
@@ -113,6 +114,6 @@ def _check_keys_are_read(
 
 def _tiny(dataset: LinkData, draws: Draws) -> NodeFeatures:
     if dataset.features is None:
-        return NodeFeatures(None, NODES)
+        return NodeFeatures(None, PairSpace(NODES))
     values = draws.uniform(NODES, dataset.features.shape[1])[0].numpy()
-    return NodeFeatures(feature_matrix(values), NODES)
+    return NodeFeatures(feature_matrix(values), PairSpace(NODES))

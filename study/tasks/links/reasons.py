@@ -8,6 +8,7 @@ from scipy.sparse import diags_array
 
 from edgenoise.models.links.graph import Graph
 from edgenoise.models.links.heuristics import Cosine, common_neighbours
+from edgenoise.models.links.sided_heuristics import ReverseEdge
 from edgenoise.models.ops.matrices import Array
 
 NAMED_NEIGHBOURS = 3
@@ -16,6 +17,13 @@ HUB_EDGES = 1000
 
 def reasons(graph: Graph, ends: Array, ids: pd.Index) -> list[str]:
     """What speaks for each pair, from the graph and the features."""
+    if graph.undirected:
+        is_reversed = ReverseEdge(graph).pairs(ends) if ends.size else np.zeros(0)
+        others = reasons(graph.undirected, ends % graph.undirected.nodes, ids)
+        return [
+            "the reverse edge exists; " * bool(r) + text
+            for r, text in zip(is_reversed, others, strict=True)
+        ]
     pair, neighbour = common_neighbours(graph, ends)
     order = np.lexsort((graph.degrees[neighbour], pair))  # a rare neighbour says most
     starts, names = (

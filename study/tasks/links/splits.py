@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import torch.nn.functional as F
 
-from edgenoise.models.links.heuristics import heuristics_for
+from edgenoise.models.links.sided_heuristics import heuristics_for
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.links import LinkConfig, LinkSettings, LinkSplit
 from edgenoise.study.tasks.links.building import fitted_ranker
 from edgenoise.study.tasks.links.checks import ranked_nodes
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -55,23 +55,28 @@ def split_edges(dataset: LinkData, split: LinkSplit, seed: int) -> EdgeSplit:
         if not held.numel():
             shuffled = pool.gather(1, draws.fork("edges").permutation(pool.size(1)))
             held, pool = shuffled[:, :count], sort_rows(shuffled[:, count:])
-        non_edges = NonEdges(taken, dataset.nodes).sample(draws.fork("non-edges"), count)
+        non_edges = NonEdges(taken, dataset.space).sample(draws.fork("non-edges"), count)
         return torch.cat([held, non_edges]), pool
 
     test, rest = hold_out(edges[:, roles == POOL], edges, TEST, test_count, for_test)
     val, train = hold_out(rest, torch.cat([edges, test[1:]], 1), VAL, val_count, for_val)
-    linked = torch.from_numpy(np.flatnonzero(np.bincount(torch.cat(unpack(train[0])))))
-    if split.protocol == "linked" and len(linked) < dataset.nodes:
-        drawn = _non_edges_among(linked, edges[0], for_val.fork("linked"), val_count + test_count)
+    ends, space = torch.cat(unpack(train[0])), dataset.space
+    is_linked = torch.cat([ends, space.twin(ends)]).bincount(minlength=space.vertices) > 0
+    if split.protocol == "linked" and not is_linked.all():
+        drawn = _non_edges_among(
+            space, is_linked, edges[0], for_val.fork("linked"), val_count + test_count
+        )
         val[1], test[1] = drawn[:val_count], drawn[val_count:]
     return EdgeSplit(train[0], val, test)
 
 
-def _non_edges_among(nodes: Tensor, edges: Tensor, draws: Draws, count: int) -> Tensor:
+def _non_edges_among(
+    space: PairSpace, is_kept: Tensor, edges: Tensor, draws: Draws, count: int
+) -> Tensor:
     """Padded with `EMPTY` where there are too few."""
-    ends = torch.stack(unpack(edges))
-    inside = torch.searchsorted(nodes, ends[:, torch.isin(ends, nodes).all(0)].contiguous())
-    non_edges = NonEdges(pack(*inside)[None], len(nodes))
+    ends, nodes = torch.stack(unpack(edges)), is_kept.nonzero()[:, 0]
+    inside = torch.searchsorted(nodes, ends[:, is_kept[ends].all(0)].contiguous())
+    non_edges = NonEdges(pack(*inside)[None], space.among(is_kept))
     drawn = non_edges.sample(draws, min(count, non_edges.total, inside.size(1)))[0]
     return F.pad(pack(*(nodes[end] for end in unpack(drawn))), (0, count - len(drawn)))
 
@@ -124,14 +129,14 @@ class SeedSplit:
 
     def _sample(self, count: int) -> Array:
         draws = Draws.seeded([self._split.seed]).fork("askers")
-        return draws.permutation(self.graph.nodes)[0, :count].numpy()
+        return draws.permutation(len(self.graph.space.sources))[0, :count].numpy()
 
 
 class Splits:
     """A data set's splits, kept from trial to trial."""
 
     def __init__(self, dataset: LinkData) -> None:
-        features = NodeFeatures(dataset.features, dataset.nodes)
+        features = NodeFeatures(dataset.features, dataset.space)
         self.known = Graph(pack(*torch.tensor(dataset.known_edges)), features)
         self.of = of = lru_cache(maxsize=64)(partial(SeedSplit, dataset, features))
         self._test = test = lru_cache(maxsize=2)(
@@ -150,7 +155,7 @@ class Splits:
         """A sealed test set is the same for every seed."""
         if not config.split.resample:
             seed = self._first_seed = seed if self._first_seed is None else self._first_seed
-        return config.split, seed, ranked_nodes(config, self.known.nodes)
+        return config.split, seed, ranked_nodes(config, self.known.space)
 
 
 def _ranked_by_heuristics(hidden: HiddenEdges) -> dict[str, Outcomes]:

@@ -91,7 +91,7 @@ class LinkTask(Task[LinkConfig, LinkData]):
         seed = config.seeds[0]
         if "calibration" not in model:
             split = self._splits.of(config.split, seed)
-            hidden = split.hidden_val(ranked_nodes(config, self.data.nodes))
+            hidden = split.hidden_val(ranked_nodes(config, self.data.space))
             scorer = self._loaded(config, seed, model).bind(split.graph)
             model = model | {"calibration": calibration(scorer, split, hidden)}
         model = model | dict(refitted)
@@ -102,13 +102,15 @@ class LinkTask(Task[LinkConfig, LinkData]):
         which = "for each seed anew" if config.split.resample else "with one test set for all seeds"
         which = "the latest ones" if self.data.times is not None else which
         notes = [f"Held out: {val:,} validation and {test:,} test edges, {which}."]
-        if (count := ranked_nodes(config, self.data.nodes)) < self.data.nodes:
+        if (count := ranked_nodes(config, self.data.space)) < len(self.data.space.sources):
             notes.append(f"Suggestions are judged on a fixed sample of {count:,} nodes.")
         return notes
 
     def illustrations(self, saved: SavedModel) -> Iterator[tuple[str, pd.DataFrame]]:
         if examples := named_under("examples.", saved.arrays):
-            nodes, suggested = np.array(saved.graph.ids, object)[examples["pairs"]]
+            nodes, suggested = np.array(saved.graph.ids, object)[
+                examples["pairs"] % saved.graph.nodes
+            ]
             table = {"node": nodes, "suggestion": suggested, "probability": examples["probability"]}
             yield "Some suggestions", pd.DataFrame(table).round({"probability": 3})
 

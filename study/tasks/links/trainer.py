@@ -46,7 +46,7 @@ class LinkTrainer:
         self._splits = [splits.of(config.split, seed) for seed in seeds]
         self._is_refit, self._config = refit, config
         self._draws, features = Draws.seeded(seeds, device), splits.known.features
-        config = config.for_graph(nodes)
+        config = config.for_graph(splits.known.space)
         self.autoencoder = build_autoencoder(config, features, self._draws.fork("weights"), own)
         encoder, decoder = self.autoencoder.encoder, self.autoencoder.decoder
         self._model = LinkModel(encoder, decoder, config.model.tfidf, features.idf)
@@ -60,7 +60,7 @@ class LinkTrainer:
             for seed, split in zip(seeds, self._splits, strict=True)
         ]
         self._blend_pairs: dict[int, BlendPairs] = {}
-        self._batches = Batches(config, self._features, self._graph, hardware)
+        self._batches = Batches(config, self._features, self._graph, splits.known.space, hardware)
         self._is_built_in = not isinstance(encoder, ModuleEncoder)
         self._is_fused = hardware.fused and self._is_built_in
         self._stepper = Stepper(self.step, self.autoencoder, len(seeds), device, captures=True)
@@ -121,7 +121,7 @@ class LinkTrainer:
             return SeedResult(loss, {}, {}, partial(self._export, model))
         hidden = None
         if self._config.train.metric in SUGGESTION_METRICS:
-            hidden = split.hidden_val(ranked_nodes(self._config, split.graph.nodes))
+            hidden = split.hidden_val(ranked_nodes(self._config, split.graph.space))
         if model.ranker:
             if model.seed not in self._blend_pairs:
                 self._blend_pairs[model.seed] = BlendPairs(split, model.ranker, hidden)

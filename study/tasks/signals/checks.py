@@ -28,7 +28,7 @@ def check_signals(config: CaeConfig, dataset: SignalData) -> None:
             "and some for the test. Raise split.val and split.test, or add samples."
         )
     _check_readings(dataset, dataset.signals, config.split)
-    check_room_for_noise(config, dataset.nodes, dataset.edge_count)
+    check_room_for_noise(config, dataset.space, dataset.edge_count)
 
 
 def _check_readings(dataset: SignalData, signals: Signals, split: SampleSplit) -> None:

@@ -20,6 +20,7 @@ from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack
 from edgenoise.noise.rates import Overfitting, share_of
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.signals import Cae, CaeConfig
 from edgenoise.study.data.dataset import SignalData
 from edgenoise.study.tasks.metrics import Outcomes, separation
@@ -45,11 +46,11 @@ class SignalTrainer:
         self._weights = torch.tensor(weights, dtype=torch.float32, device=device)
         self._graph_levels = GraphLevels(hierarchy, len(seeds), like=self._weights)
         edges = pack(*torch.tensor(dataset.edges, device=device)).repeat(len(seeds), 1)
-        self._noise = EdgeNoise(edges, dataset.nodes, config.noise.kind)
+        self._noise = EdgeNoise(edges, PairSpace(dataset.nodes), config.noise.kind)
         # The same for every configuration with this seed, whatever noise it trains with.
         counts, capacity = edge_counts(edges, np.full(len(seeds), config.train.test_noise))
         capacity = min(capacity, math.comb(dataset.nodes, 2) - dataset.edge_count)
-        swap, draws = EdgeNoise(edges, dataset.nodes), self._draws.fork("test graph")
+        swap, draws = EdgeNoise(edges, PairSpace(dataset.nodes)), self._draws.fork("test graph")
         self._damaged = self._levels(swap, draws, counts.clamp(max=capacity), capacity)
         network = build_cae(config.model, dataset.channels, hierarchy, self._draws.fork("weights"))
         self._model = SignalModel(network, readings.scaling, hierarchy)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study import InputError
 from edgenoise.study.config.loading import parse_overrides, preset_paths, read_request, to_yaml
 from edgenoise.study.results.identity import identity_of
@@ -75,7 +76,10 @@ def test_defaults_follow_each_trials_model_and_graph():
         32,
         5e-4,
     )
-    assert [gae.for_graph(n).train.loss for n in (10_000, 10_001)] == ["dense", "sampled"]
+    assert [gae.for_graph(PairSpace(n)).train.loss for n in (10_000, 10_001)] == [
+        "dense",
+        "sampled",
+    ]
 
 
 def test_signals_choose_the_graph_cae_with_the_papers_settings():

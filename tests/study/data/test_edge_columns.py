@@ -153,22 +153,6 @@ def test_a_first_row_of_0_and_1_among_nodes_is_an_edge_and_is_told():
     assert load("0,1,2\n0,2,0.5\n1,2,0.25\n").edge_count == 2
 
 
-@pytest.mark.parametrize(
-    ("top", "form", "sides"),
-    [
-        ("% bip unweighted\n% 60 15 12\n", "{} {}", ("left:{}", "right:{}")),
-        (":START_ID(Person),:END_ID(Film)\n", "{},{}", ("Person:{}", "Film:{}")),
-    ],
-)
-def test_two_declared_kinds_of_node_stay_apart(top, form, sides):
-    assert_links(load(top + text(CROSSING, form)), CROSSING, *sides)
-
-
-def test_numbers_shared_by_differently_named_ends_are_told():
-    notes = load("userId,movieId\n" + text(CROSSING, "{},{}")).notes
-    assert "ids in both userId and movieId, each taken as one node: 12" in notes
-
-
 def test_held_out_edges_are_read_with_the_help_of_the_graphs_nodes():
     Path("test.txt").write_text(text([(user, user % 12) for user in range(15)], "g{},d{},4.5"))
     dataset = load(text(CROSSING, "g{},d{},2.5"), test_edges="test.txt")

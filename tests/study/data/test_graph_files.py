@@ -86,7 +86,7 @@ def test_text_as_people_save_it_gives_the_clean_files_graph(pairs, top, form):
         ("", "{} {} 0,5\n"),
         ("", "{} {} {{'weight': 3, 'kind': 1}}\n"),
         ("#FromNodeId\tToNodeId\n", "{}\t{}\n#9\t9\n"),
-        ("Edge list\nuser item\n", "{} {}\n"),
+        ("Edge list\nu v\n", "{} {}\n"),
         ("An edge list of my own making\n", "{} {}\n"),
         ("left,right\n", "{},{}\n"),
         (",0,1\n", "{row},{},{}\n"),

@@ -15,7 +15,7 @@ def read(source, /, **keys):
     if isinstance(source, str):
         Path("pairs.csv").write_text(source)
         source = Path("pairs.csv")
-    names, positions = read_pairs(source, NODES, Data(edges="edges.csv", **keys))
+    names, positions = read_pairs(source, [NODES, NODES], Data(edges="edges.csv", **keys))
     return list(zip(*np.where(positions < 0, names, NODES.to_numpy()[positions]), strict=True))
 
 

@@ -8,6 +8,7 @@ import torch
 
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.signals import SampleSplit
 from edgenoise.study.data.dataset import Signals
 from edgenoise.study.tasks.signals.samples import fit_scaling, split_samples
@@ -81,7 +82,9 @@ def test_it_learns_several_channels_with_readings_missing(convolution):
 
 def test_added_edges_take_their_weights_uniformly_from_the_existing_ones():
     edges = packed(random_edges(20, 10)).repeat(3000, 1)
-    noisy = EdgeNoise(edges, 20, "add")(Draws.seeded(range(3000)), torch.full((3000, 1), 3), 3)
+    noisy = EdgeNoise(edges, PairSpace(20), "add")(
+        Draws.seeded(range(3000)), torch.full((3000, 1), 3), 3
+    )
     assert torch.equal(edges.gather(1, noisy.origins[:, :10]), noisy.edges[:, :10])
     assert noisy.origins[:, 10:].flatten().bincount().tolist() == pytest.approx(
         [900] * 10, rel=0.12
