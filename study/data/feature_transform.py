@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 from scipy import sparse
 
+from edgenoise.models.ops.matrices import unit_rows
 from edgenoise.study.data.readers.values import (
     TRUTH,
     as_text,
@@ -22,9 +23,11 @@ from edgenoise.study.data.readers.values import (
     numbers_in,
     typed_columns,
 )
+from edgenoise.study.data.words import is_prose, word_counts
 from edgenoise.study.errors import InputError
 
 NEGLIGIBLE = 1e-18  # the square of a smaller number is lost in float32
+MAX_WORDS = 10_000  # of one column; each is a row of the first layer's weights
 _FILLED = "missing feature values given their column's mean"
 # Money, percentages and thousands are numbers to be written plainly, not categories or free text.
 _FORMATTED_NUMBER = (
@@ -152,6 +155,40 @@ class Categories(BaseModel, frozen=True):
         return mark == "|" or 4 * len(both) >= found.nunique()
 
 
+class Words(BaseModel, frozen=True):
+    """One column of prose as TF-IDF: (1 + log count) · idf, in rows as long as a category's, 1."""
+
+    kind: Literal["words"] = "words"
+    columns: list[str]
+    words: list[str]
+    idf: list[float]
+
+    NOTE: ClassVar = "one TF-IDF feature for each word of"
+
+    @classmethod
+    def fit(cls, column: pd.Series, origin: str) -> Self | None:
+        """None unless most cells share a word with another cell. One that most have is left out."""
+        if not is_prose(column):
+            return None
+        words, counts = word_counts(column)
+        holders = pd.Series(np.bincount(counts.indices, minlength=len(words)), words).sort_index()
+        cells = np.count_nonzero(np.diff(counts.indptr))
+        kept = holders[holders.between(2, max(cells / 2, 2))].nlargest(MAX_WORDS).sort_index()
+        if 2 * np.count_nonzero(counts @ words.isin(kept.index)) < cells:
+            return None
+        idf = 1 + np.log((1 + cells) / (1 + kept.to_numpy()))
+        return cls(columns=[str(column.name)], words=list(kept.index), idf=[*idf.round(6)])
+
+    def encode(self, cells: pd.DataFrame, origin: str) -> sparse.csr_array:
+        words, counts = word_counts(as_text(cells.iloc[:, 0]))
+        found = counts.tocoo()
+        codes = pd.Index(self.words).get_indexer(words)[found.col]
+        rows, columns, times = (each[codes >= 0] for each in (found.row, codes, found.data))
+        values = (1 + np.log(times)) * np.take(self.idf, columns)
+        shape = len(cells), len(self.words)
+        return unit_rows(sparse.csr_array((values, (rows, columns)), shape=shape))
+
+
 def _entries(column: pd.Series) -> pd.Series:
     return (
         column.str.strip("[](){} ").str.replace(r"\s*[,;|]\s*|\s+", " ", regex=True).str.split(" ")
@@ -163,8 +200,8 @@ def _in_one_form(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 
-TEXT_KINDS = (Vectors, Categories)  # a column gets the first that fits it
-Kind = Annotated[Numbers | Vectors | Categories, Field(discriminator="kind")]
+TEXT_KINDS = (Vectors, Categories, Words)  # a column gets the first that fits it
+Kind = Annotated[Numbers | Vectors | Categories | Words, Field(discriminator="kind")]
 
 
 class FeatureTransform(BaseModel, frozen=True):
@@ -187,7 +224,7 @@ class FeatureTransform(BaseModel, frozen=True):
         """(rows, features). Columns are found by name, and any others are left out."""
         if not self.kinds:
             raise InputError(
-                f"{origin} has no column of numbers or categories. Leave data.features out."
+                f"{origin} has no column of numbers, categories or prose. Leave data.features out."
             )
         for name in (name for kind in self.kinds for name in kind.columns if name not in cells):
             raise InputError(f"{origin} lacks {name!r}, which the model was trained on. Add it.")
