@@ -8,7 +8,6 @@ import site
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import current_thread, main_thread
 from typing import Any
 
@@ -17,6 +16,7 @@ from ray._private import ray_constants
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from edgenoise.study.errors import InputError
+from edgenoise.study.execution.scratch import folder_for_sockets, scratch_folder
 
 
 @contextmanager
@@ -50,12 +50,13 @@ def _join(address: str, stack: ExitStack) -> None:
 
 
 def _start_private(stack: ExitStack, import_path: Sequence[str]) -> None:
-    home = Path(stack.enter_context(TemporaryDirectory(prefix="edgenoise-")))
+    home = stack.enter_context(scratch_folder(folder_for_sockets()))
     # Ray asks the metadata services of three clouds where it runs, whatever its usage settings,
     # unless it finds this file in its home. So its processes get a home of their own.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     for_ray = {
         "HOME": str(home),
+        "TMPDIR": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this means loopback only
@@ -70,7 +71,13 @@ def _start_private(stack: ExitStack, import_path: Sequence[str]) -> None:
     stack.callback(forget_token)
     stack.callback(ray.shutdown, wait_for_processes=True)
     with overriding(os.environ, **for_ray):
-        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(
+            "local",
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=str(home),
+        )
 
 
 @contextmanager

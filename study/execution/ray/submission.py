@@ -33,7 +33,7 @@ def check_can_receive(out: Path) -> None:
     """The cluster keeps its own ledger, which cannot be merged with work that was done here."""
     ledger, fetched = out / LEDGER_FILE, out / FETCHED_FILE
     length = ledger.stat().st_size if ledger.exists() else 0
-    if length and (not fetched.exists() or int(fetched.read_bytes()) != length):
+    if length and (not fetched.exists() or fetched.read_bytes() != b"%d" % length):
         raise InputError(f"{out} holds a run on this machine. Give the cluster's another --out.")
 
 

@@ -9,7 +9,6 @@ import re
 import sys
 import time
 import warnings
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
@@ -22,6 +21,7 @@ from ray.tune.search import Searcher
 from edgenoise.study.execution.ray.cluster import connected, overriding
 from edgenoise.study.execution.ray.placement import Demand, Machine, machines, placement
 from edgenoise.study.execution.ray.trainable import Envelope, JobRunner
+from edgenoise.study.execution.scratch import folder_for_sockets, scratch_folder
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.training.jobs import Job
 
@@ -42,7 +42,7 @@ TUNE_SETTINGS = {
 def run_on_ray(planner: Planner, address: str | None) -> None:
     with (
         connected(address, sys.path if planner.plan.encoders else ()) as is_private,
-        TemporaryDirectory(prefix="edgenoise-") as scratch,
+        scratch_folder(folder_for_sockets()) as scratch,
         overriding(os.environ, **TUNE_SETTINGS),
         overriding(vars(logging.getLogger("ray")), level=logging.CRITICAL),
         warnings.catch_warnings(action="ignore"),
@@ -55,7 +55,7 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
         planner.clock.workers = resources.concurrency or 1
         while not planner.is_finished:
             concurrency = min(resources.concurrency or 1, max(planner.trials_left(), 1))
-            _experiment(Dispatch(planner), runner, bundle, concurrency, scratch)
+            _experiment(Dispatch(planner), runner, bundle, concurrency, str(scratch))
 
 
 def _experiment(

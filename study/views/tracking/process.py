@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from edgenoise.study.config.launch import Wandb
+from edgenoise.study.execution.scratch import scratch_folder
 from edgenoise.study.views.tracking.overview import OVERVIEW_FILE, WANDB_FOLDER
 
 EXIT_SECONDS = 27
@@ -27,12 +27,16 @@ def publishing(folder: Path, settings: Wandb, say: Callable[[str], None]) -> Ite
     log_path = folder / WANDB_FOLDER / LOG_FILE
     log_path.parent.mkdir(exist_ok=True)
     log_path.with_name(OVERVIEW_FILE).unlink(missing_ok=True)  # it is of the last launch
-    with TemporaryDirectory(prefix="edgenoise-") as scratch, log_path.open("wb") as log:
+    with ExitStack() as stack:
+        stack.callback(_remove_dangling_links, log_path.parent)
+        scratch = str(stack.enter_context(scratch_folder()))
+        log = stack.enter_context(log_path.open("wb"))
         environment = {
             name: value for name, value in os.environ.items() if name not in NOT_INHERITED
         }
         # Tables and models wait in the data folder until they are uploaded.
         environment |= {
+            "TMPDIR": scratch,
             "WANDB_CACHE_DIR": scratch,
             "WANDB_DATA_DIR": str(log_path.parent.absolute()),
         }
@@ -64,6 +68,14 @@ def _farewell(child: "subprocess.Popen[str]", log_path: Path) -> str:
     return message.strip() or (
         f"W&B: not every run is written (see {log_path}). Run the command again to add the rest."
     )
+
+
+def _remove_dangling_links(folder: Path) -> None:
+    """W&B links each run to a log in its cache, which is gone by now."""
+    for path in folder.rglob("*"):
+        with suppress(OSError):
+            if path.is_symlink() and not path.exists():
+                path.unlink()
 
 
 def _import_path() -> str:

@@ -41,7 +41,8 @@ class Runs:
         self.project_url: str | None = None
         self._folder, self._settings = folder, settings
         self._marks = folder / WANDB_FOLDER / "published.txt"
-        self._published = set(self._marks.read_text().split()) if self._marks.exists() else set()
+        marks = self._marks.read_text(errors="replace") if self._marks.exists() else ""
+        self._published = set(marks.split())
         self._live: dict[int, Any] = {}
         self._logged: dict[int, int] = {}  # the last iteration of each live run
         self._latest: dict[int, dict[int, Row]] = defaultdict(dict)  # by trial and seed
