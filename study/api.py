@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from edgenoise.study.config.keys import unknown_name
 from edgenoise.study.config.loading import Request, Source, preset_paths, read_request
 from edgenoise.study.errors import InputError
+from edgenoise.study.files import user_path
 from edgenoise.study.search.agenda import Agenda
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def train(
 
     Given the folder of a finished search, it trains that search's winner, also on other `data`.
     """
-    if isinstance(study, str | PathLike) and Path(study).expanduser().is_dir():
+    if isinstance(study, str | PathLike) and user_path(study).is_dir():
         from edgenoise.study.search.winners import training_request
 
         request = _checked(training_request(study, overrides, sections))
@@ -118,8 +119,8 @@ def report(*folders: Folder, out: Folder | None = None, export: Folder | None = 
     if not opened:
         raise InputError("give at least one result folder.")
     default = opened[0].path / REPORT_FILE if len(opened) == 1 else Path("comparison.html")
-    path = Path(out).expanduser() if out else default
-    write_report(opened, path, Path(export).expanduser() if export else None)
+    path = user_path(out) if out else default
+    write_report(opened, path, user_path(export) if export else None)
     return path
 
 
@@ -194,12 +195,12 @@ def _predictor(folder: Folder) -> Predictor:
     from edgenoise.study.results.saved_models import open_model
     from edgenoise.study.tasks import TASKS
 
-    saved = open_model(Path(folder).expanduser())
+    saved = open_model(user_path(folder))
     return TASKS[saved.config.TASK].predictor(saved)
 
 
 def _source(given: Any) -> Any:
-    return Path(given).expanduser() if isinstance(given, str | PathLike) else given
+    return user_path(given) if isinstance(given, str | PathLike) else given
 
 
 def _path(folder: Folder | None) -> str | None:

@@ -1,6 +1,7 @@
 """The `edgenoise` command. Results go to standard output, and progress to standard error."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -11,13 +12,25 @@ from typing import Any
 from edgenoise.study import api
 from edgenoise.study.config.loading import parse_overrides
 from edgenoise.study.errors import InputError, StudyFailedError
+from edgenoise.study.files import user_path
 
 Arguments = argparse.Namespace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
-    return guarded(lambda: arguments.action(arguments))
+    return guarded(lambda: _act(arguments))
+
+
+def _act(arguments: Arguments) -> None:
+    """Any verb that uses a model's folder has its --out checked against all else that it names."""
+    if "folder" in arguments and arguments.out:
+        from edgenoise.study.results.protection import check_outputs
+
+        given = (value for name, value in vars(arguments).items() if name != "out")
+        inputs = [Path(os.path.expanduser(v)) for v in given if isinstance(v, str | Path)]  # noqa: PTH111
+        check_outputs([user_path(arguments.out)], [user_path(arguments.folder)], inputs)
+    arguments.action(arguments)
 
 
 def guarded(action: Callable[[], None]) -> int:
@@ -76,7 +89,7 @@ def _write(table: Any, out: Path | None) -> None:
     from edgenoise.study.results.output import csv_text, write_table
 
     if out:
-        write_table(table, out.expanduser())
+        write_table(table, user_path(out))
     else:
         sys.stdout.buffer.write(csv_text(table).encode())
         sys.stdout.flush()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import optuna
 
@@ -14,7 +13,9 @@ from edgenoise.study.errors import InputError, StudyFailedError
 from edgenoise.study.execution.local import check_fits_this_machine, run_here
 from edgenoise.study.execution.mirror import SCHEME, Mirror, local_folder
 from edgenoise.study.execution.ray.submission import Submission, check_can_receive
-from edgenoise.study.results.events import LEDGER_FILE
+from edgenoise.study.execution.recovery import restore_models
+from edgenoise.study.files import user_path
+from edgenoise.study.results.events import LEDGER_FILE, is_ledger
 from edgenoise.study.results.folder import ResultFolder, check_usable, locked
 from edgenoise.study.results.identity import check_same_study, default_folder
 from edgenoise.study.results.ledger import Ledger
@@ -53,6 +54,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
         is_publishing = stack.enter_context(publishing(path, plan.study.wandb, display.say))
         if address and not planner.is_finished:
             display.say("Waiting for workers. A cluster that scales up takes some minutes.")
+        restore_models(planner, display.say)
         result = Result(folder)
         try:
             with display.following(planner):
@@ -87,8 +89,8 @@ def describe(request: Request, out: str | None, address: str | None) -> str:
 
 def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, ResultFolder]:
     opened = cache(ResultFolder)  # a long ledger takes seconds to read
-    path = out and (local_folder(out) if _s3_url(out) else Path(out).expanduser())
-    known = [each for each in (request.folder, path) if each and (each / LEDGER_FILE).is_file()]
+    path = out and (local_folder(out) if _s3_url(out) else user_path(out))
+    known = [each for each in (request.folder, path) if each and is_ledger(each / LEDGER_FILE)]
     path = path or (request.folder if request.resumes else None)
     first = next(iter(opened(path).ledger.launches), None) if path in known else None
     if (

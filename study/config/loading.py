@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,6 +19,7 @@ from edgenoise.study.config.keys import Settings, unknown_name
 from edgenoise.study.config.noise import FROM_PYTHON, SCHEDULE_FILE, SCHEDULE_KEYS, unread_keys
 from edgenoise.study.config.study import COMPARE, FILE_KEYS, RIVALS, SPACE, VARIANT, Study
 from edgenoise.study.errors import InputError
+from edgenoise.study.files import user_path
 
 VARIANTS = COMPARE + VARIANT
 STUDY_FILE = "study.yaml"
@@ -42,6 +44,7 @@ class Request:
     name: str = "study"
     keys: Settings = field(default_factory=dict)
     objects: Settings = field(default_factory=dict)  # data by key, and functions by name
+    file: Path | None = None  # the study file that it was read from
     folder: Path | None = None  # the result folder that it was read from
     resumes: bool = True  # whether that folder is also where the results go
     is_staged: bool = False  # sent from another machine, so its paths mean nothing here
@@ -122,10 +125,8 @@ def read_request(source: Source, *overrides: Mapping[str, Any] | None) -> Reques
         raise InputError(f"a {type(source).__name__} is no study. Pass a graph as data=.")
     elif source is not None:
         file = _locate(fspath(source))
-        request.name = file.stem
-        request.folder = (
-            file.parent if file.parent == Path(source).expanduser().absolute() else None
-        )
+        request.name, request.file = file.stem, file
+        request.folder = file.parent if file.parent == user_path(source).absolute() else None
         request.update(_read_document(file), file.parent)
         if request.folder:  # format 1 had this key, and its folders still open
             request.update({"model.isolation": None}, file.parent)
@@ -162,11 +163,13 @@ def to_yaml(document: Mapping[str, Any]) -> str:
 
 
 def _locate(source: str) -> Path:
-    path = Path(source).expanduser().absolute()
+    path = user_path(source).absolute()
     # A folder named like a preset is most often that preset's own --out.
     for file in (path, preset_paths().get(source), path / STUDY_FILE):
         if file and file.is_file():
             return file
+    if path.is_dir():
+        raise InputError(f"{source} has no {STUDY_FILE}. Give the study's own file or preset.")
     if Path(source).suffix or len(Path(source).parts) > 1:
         raise InputError(f"{source}: no such study file or result folder. Check the path.")
     raise unknown_name("preset", source, preset_paths())
@@ -282,5 +285,5 @@ def _with_options(function: Any) -> str:
 
 def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, Path) or (isinstance(value, str) and value != IN_MEMORY):
-        return str((folder / Path(value).expanduser()).resolve())
+        return os.path.realpath(folder / user_path(value))
     return value

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 from edgenoise.study.errors import InputError
 from edgenoise.study.files import replace_file, replacing
-from edgenoise.study.results.events import LEDGER_FILE
+from edgenoise.study.results.events import LAUNCH_START, LEDGER_FILE
 
 SCHEME = "s3://"
 PERIOD_SECONDS = 20
@@ -60,6 +60,8 @@ class Mirror:
             theirs = self._s3.get_object(Bucket=self._bucket, Key=self._prefix + LEDGER_FILE)[
                 "Body"
             ].read()
+            if not theirs.startswith(LAUNCH_START):
+                raise InputError(f"{self.url} holds other files. Give --out a new folder.")
             self._sent = dict.fromkeys(names)
             if is_ahead(theirs, ours, self.url):
                 for name in names:

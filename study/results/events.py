@@ -2,10 +2,19 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, Field, PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
 from edgenoise.study.config.keys import Settings
 from edgenoise.study.config.resolve import resolve
@@ -18,14 +27,22 @@ from edgenoise.study.training.jobs import Row
 
 LEDGER_FILE = "ledger.jsonl"
 FORMAT = 2
+LAUNCH_START = b'{"event": "launched", "format": '  # how a launch, and so a ledger, begins
 
 Status = Literal["running", "complete", "pruned", "failed"]
 Goal = Literal["max", "min"]
 
+
+def _row_from(columns: dict[str, Any]) -> Row:
+    if not set(map(type, columns.values())) <= {int, float}:
+        raise ValueError("a row holds only numbers")
+    return Row.from_columns(columns)
+
+
 # In the file, rows and configurations are flat.
 StoredRow = Annotated[
     Row,
-    PlainValidator(lambda row: row if isinstance(row, Row) else Row.from_columns(row)),
+    PlainValidator(lambda row: row if isinstance(row, Row) else _row_from(row)),
     PlainSerializer(Row.columns),
 ]
 StoredConfig = Annotated[
@@ -73,12 +90,20 @@ class Launched(BaseModel):
     name: str
     study_id: str
     identity: Settings
+    study_file: str | None = None
     sources: dict[str, str]  # from each `data` section to its data set's digest
     datasets: dict[str, DataInfo]
     cells: list[CellInfo]
     varied_keys: list[str]
     confirmation_seeds: list[int]
     provenance: Provenance
+
+    @model_validator(mode="after")
+    def _names_its_data(self) -> Self:
+        used = {*self.sources.values(), *(cell.data for cell in self.cells)}
+        if used != set(self.datasets) or not all(map(json.loads, self.sources)):
+            raise ValueError("the cells' data is not the launch's")
+        return self
 
 
 class Started(BaseModel):
@@ -169,7 +194,38 @@ def read_events(path: Path, offset: int = 0) -> Iterator[tuple[Event, int]]:
                 is_newer = fields.get("format", FORMAT) > FORMAT
                 event = None if is_newer else _EVENTS.validate_python(fields)
             except (ValueError, KeyError, TypeError, AttributeError):
-                raise InputError(f"{path} is damaged before byte {offset:,}.") from None
+                raise damaged_line(path, offset) from None
             if event is None:
                 raise InputError(f"{path.parent} needs a newer edgenoise. Upgrade it.")
             yield event, offset
+
+
+def damaged_line(path: Path, end: int) -> InputError:
+    with path.open("rb") as file:
+        line = file.read(end).count(b"\n")
+    return InputError(
+        f"{path} is damaged at line {line:,}. Restore it from a copy, or delete that line and all "
+        "after it, and run the study again to make up for them."
+    )
+
+
+def is_ledger(path: Path) -> bool:
+    """Whether a study wrote this file, and not another program that uses the name.
+
+    The data that a study stores beside it vouches for one whose start is damaged or not written.
+    """
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(LAUNCH_START))
+    except OSError:
+        return False
+    return start == LAUNCH_START or any(path.parent.glob(f"data/{'[0-9a-f]' * 16}.npz"))
+
+
+def launches_in(path: Path) -> Iterator[Launched]:
+    """Those that can be read, in a fraction of the time that all events take."""
+    with suppress(OSError), path.open("rb") as file:
+        for line in file:
+            if line.startswith(LAUNCH_START):
+                with suppress(ValueError):
+                    yield Launched.model_validate_json(line)

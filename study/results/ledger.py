@@ -16,9 +16,11 @@ from edgenoise.study.results.events import (
     Saved,
     Started,
     Status,
+    damaged_line,
     event_line,
     read_events,
 )
+from edgenoise.study.tasks.metrics import METRICS
 
 
 class Record:
@@ -69,6 +71,8 @@ class Ledger:
     def catch_up(self) -> None:
         """Read what the file has gained. It is only ever appended to."""
         for event, end in read_events(self.path, self._length) if self.path.exists() else ():
+            if not self._can_follow(event):
+                raise damaged_line(self.path, end)
             self._apply(event)
             self._length = end
 
@@ -88,6 +92,41 @@ class Ledger:
                 os.fsync(file.fileno())
         self._length += len(line)
         self._apply(event)
+
+    def _can_follow(self, event: Event) -> bool:
+        """False if a line before it is lost or repeated, or it has lost what the views need."""
+        match event:
+            case Launched():
+                return True
+            case Started():
+                cells = range(len(self.launches[-1].cells) if self.launches else 0)
+                earlier = {event.source, event.replaces} - {None} <= self.trials.keys()
+                return event.trial == len(self.trials) and event.cell in cells and earlier
+            case Evolved():
+                return all(
+                    {heir.trial, heir.parent} <= self.trials.keys() for heir in event.members
+                )
+            case _ if event.trial not in self.trials:
+                return False
+            case Evaluated():
+                metric = self.trials[event.trial].metric
+                return bool(event.rows) and all(metric in row.val for row in event.rows)
+            case Finished() if event.status == "complete":
+                record, rows = self.trials[event.trial], event.selected
+                scores = [[r.val for r in rows], [r.test for r in rows], *event.baselines.values()]
+                seeds = len(record.config.seeds)
+                are_whole = all(
+                    len(each) == seeds and all(s.keys() == each[0].keys() for s in each)
+                    for each in scores
+                )
+                named = {name for each in scores for name in each[0]} if are_whole else set()
+                return (
+                    bool(record.scores)
+                    and are_whole
+                    and named | event.folds.keys() <= METRICS.keys()
+                    and record.metric in rows[0].val.keys() & rows[0].test.keys()
+                )
+        return True
 
     def _apply(self, event: Event) -> None:
         match event:

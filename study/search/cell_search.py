@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 import optuna
@@ -14,6 +15,7 @@ from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.results.events import Evolved, Started
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.ledger import Record
+from edgenoise.study.results.saved_models import holds_model
 from edgenoise.study.results.standings import confirmation_of, finalists, standings
 from edgenoise.study.search.budget import CellBudget, Clock
 from edgenoise.study.search.job_maker import JobMaker
@@ -27,7 +29,7 @@ Stage = Literal["search", "confirmation", "refit"]
 
 class CellSearch:
     def __init__(self, cell: Cell, plan: Plan, folder: ResultFolder, clock: Clock) -> None:
-        self._cell, self._plan = cell, plan
+        self._cell, self._plan, self._folder = cell, plan, folder
         self._search, self._ledger = plan.study.search, folder.ledger
         self._agenda, self._control = (
             plan.agenda.slots[cell.index],
@@ -111,6 +113,20 @@ class CellSearch:
         leaders = finalists(self.records)
         sources = {record.trial for record in leaders}
         return leaders + [record for record in self.records if record.source in sources]
+
+    def lost_models(self) -> Iterator[tuple[Path, Job]]:
+        """Each needed file that is missing or damaged, and its job, which may need those before."""
+        needed = self.models_to_keep()
+        if self.is_finished() and (result := standings(self._ledger, self._cell.index)):
+            winner = result.winner
+            if not self._folder.lost_models(winner) or holds_model(self._folder, winner):
+                return
+            rates_from = winner.source if winner.evolves else None
+            needed = [record for record in needed if record.trial in (winner.trial, rates_from)]
+        for record in needed:
+            for path in self._folder.lost_models(record):
+                is_refit = path == self._folder.refitted_model_path(record)
+                yield path, (self._jobs.to_refit if is_refit else self._jobs.to_repeat)(record)
 
     def _has_ended(self) -> bool:
         """Whether the search has a winner, or has ended without one."""

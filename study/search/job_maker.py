@@ -1,5 +1,7 @@
 """From a trial's record to the job that a worker needs to go on with it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edgenoise.models.ops.matrices import Array, packed_arrays
@@ -33,7 +35,7 @@ class JobMaker:
         rates, until = self._plan.given_rates.of(config), None
         if self._population and record.evolves and is_search:
             reached = record.checkpoint[1] if record.checkpoint else 0
-            rates = np.full(shape, rate_at(record, reached))
+            rates = self._inherited_rates(record, shape)
             until = (reached // self._population.interval + 1) * self._population.interval
         elif record.evolves and record.source is not None:
             rates = self._realised_rates(self._folder.ledger.trials[record.source], shape)
@@ -63,6 +65,18 @@ class JobMaker:
         with np.load(self._folder.model_path(winner)) as saved:
             model = packed_arrays(migrated_arrays(saved, config.settings()))
         return Job(winner.trial, config, self._data, rates=rates, refits=model)
+
+    def to_repeat(self, record: Record) -> Job:
+        """A complete trial again in one go, for its model."""
+        return replace(self.to_train(record), until=None, watched=False, seconds=None)
+
+    def _inherited_rates(self, member: Record, shape: tuple[int, int]) -> Array:
+        """Its present rate, and before that its ancestors', which lead to its checkpoint again."""
+        rates, end = np.empty(shape), shape[0]
+        for start in [*sorted(member.parents, reverse=True), 0]:
+            rates[start:end], end = rate_at(member, start), start
+            member = self._folder.ledger.trials[member.parents.get(start, member.trial)]
+        return rates
 
     def _realised_rates(self, source: Record, shape: tuple[int, int]) -> Array:
         """What its first seed went through, for every seed. After an early stop, the last rate."""

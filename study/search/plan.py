@@ -1,6 +1,8 @@
 """A study with its data loaded and checked: everything that can be wrong is known here."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from edgenoise.study.config.keys import Settings
@@ -8,7 +10,8 @@ from edgenoise.study.config.loading import Request
 from edgenoise.study.config.study import Cell, Study
 from edgenoise.study.config.trial import Data, TrialConfig
 from edgenoise.study.data.dataset import Dataset
-from edgenoise.study.data.loading import missing_sources
+from edgenoise.study.data.loading import explained, missing_sources
+from edgenoise.study.errors import InputError
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.identity import identity_of
 from edgenoise.study.search.agenda import Agenda
@@ -26,6 +29,7 @@ class Plan:
     given_rates: GivenRates
     encoders: dict[str, Any]  # the user's own, by name
     identity: Settings
+    study_file: Path | None
 
     def task(self, cell: Cell) -> Task[Any, Any]:
         return self.tasks[self.sources[cell.base.data]]
@@ -61,7 +65,9 @@ def make_plan(request: Request, earlier: list[ResultFolder]) -> Plan:
     given_rates = GivenRates(request.objects, earlier, stored_only=request.is_staged)
     uses = [(config, tasks[sources[config.data]]) for config in configs]
     for config, task in uses:
-        task.check(given_rates.as_checked(config))
+        checked = given_rates.as_checked(config)
+        with explained(task.data.notes):
+            task.check(checked)
     code: dict[str, list[str]] = {}
     for kind in TASKS.values():
         own = [(config, task) for config, task in uses if isinstance(task, kind)]
@@ -73,7 +79,7 @@ def make_plan(request: Request, earlier: list[ResultFolder]) -> Plan:
         "what model.encoder computes": code,
     }
     identity = identity_of(study, {name: each for name, each in contents.items() if each})
-    return Plan(study, agenda, tasks, sources, given_rates, encoders, identity)
+    return Plan(study, agenda, tasks, sources, given_rates, encoders, identity, request.file)
 
 
 def source_key(data: Data) -> str:
@@ -89,6 +95,7 @@ def _load(config: TrialConfig, request: Request, earlier: list[ResultFolder]) ->
         for folder in earlier:
             for launch in reversed(folder.ledger.launches):
                 if digest := launch.sources.get(source_key(config.data)):
-                    return folder.dataset(digest, config)
+                    with nullcontext() if given else suppress(InputError):  # a named set reloads
+                        return folder.dataset(digest, config)
     dataset: Dataset = TASKS[config.TASK].load(config.data, request.objects)
     return dataset

@@ -1,7 +1,8 @@
 """Hands out jobs and writes down their reports. It knows nothing of where they run."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, cast, get_args
 
 import optuna
@@ -57,6 +58,10 @@ class Planner:
                 self._open.remove(cell)
         return None
 
+    def lost_models(self) -> Iterator[tuple[Path, Job]]:
+        for cell in self._cells:
+            yield from cell.lost_models()
+
     def receive(self, trial: int, report: Report) -> bool:
         """Record a report, and say whether the job should go on."""
         record = self.ledger.trials[trial]
@@ -97,7 +102,10 @@ class Planner:
     def _record_training(self, cell: CellSearch, record: Record, report: Report) -> None:
         """A file goes to disk before the ledger names it."""
         trial, should_stop = record.trial, False
-        for evaluation in report.evaluations:
+        # A trial whose checkpoint is lost goes over what the ledger has already.
+        known = record.checkpoint[1] if record.checkpoint else 0
+        known = min(known, report.iteration - 1) if report.conclusion else known
+        for evaluation in (each for each in report.evaluations if each.iteration > known):
             seconds = round(report.seconds / len(report.evaluations), 6)
             self.ledger.append(Evaluated(trial=trial, seconds=seconds, **evaluation._asdict()))
             should_stop = cell.should_stop(record)
@@ -109,7 +117,7 @@ class Planner:
             self._finish(record, "complete", selected=report.selected, **vars(report.conclusion))
         elif should_stop:
             self._finish(record, "pruned", selected=report.selected)
-        elif report.state:
+        elif report.state and report.iteration >= known:
             self._folder.store_state(record, report.iteration, report.state)
             self.ledger.append(Saved(trial=trial, iteration=report.iteration, paused=report.paused))
             self._losses.pop(trial, None)

@@ -32,6 +32,7 @@ def record_launch(plan: Plan, folder: ResultFolder) -> None:
         name=earlier[0].name if earlier else study.name,
         study_id=earlier[0].study_id if earlier else secrets.token_hex(4),
         identity=plan.identity,
+        study_file=str(plan.study_file) if plan.study_file else None,
         sources={source_key(data): digest for data, digest in plan.sources.items()},
         datasets={digest: DataInfo.of(task.data) for digest, task in plan.tasks.items()},
         cells=[

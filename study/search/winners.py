@@ -11,6 +11,7 @@ from edgenoise.study.config.loading import Request, Source, read_request
 from edgenoise.study.config.resolve import all_fields, applies
 from edgenoise.study.config.study import FILE_KEYS
 from edgenoise.study.errors import InputError
+from edgenoise.study.files import user_path
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import ResultFolder
 from edgenoise.study.results.saved_models import model_folder
@@ -55,7 +56,7 @@ def cell_winner(folder: ResultFolder, cell: int) -> Settings:
 
 def training_request(source: Source, *overrides: Mapping[str, Any] | None) -> Request:
     """A searched or compared folder, or one cell's model, gives its winner."""
-    path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
+    path = user_path(source) if isinstance(source, str | PathLike) else None
     cell = int(path.name) if path and path.name.isdigit() and path.parent.name == "model" else None
     source = path.parent.parent if path and cell is not None else source
     request = read_request(source, *overrides)

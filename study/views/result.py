@@ -10,7 +10,7 @@ import pandas as pd
 from edgenoise.study.config.keys import nest
 from edgenoise.study.errors import InputError
 from edgenoise.study.files import write_json
-from edgenoise.study.results.folder import SUMMARY_FILE, ResultFolder
+from edgenoise.study.results.folder import HISTORY_FILE, SUMMARY_FILE, TRIALS_FILE, ResultFolder
 from edgenoise.study.results.output import write_table
 from edgenoise.study.results.saved_models import write_model
 from edgenoise.study.results.summary import Arm, Summary, summarise
@@ -76,8 +76,8 @@ class Result:
 
 
 def write_tables(result: Result) -> None:
-    write_table(result.trials, result.path / "trials.csv")
-    write_table(result.history, result.path / "history.parquet")
+    write_table(result.trials, result.path / TRIALS_FILE)
+    write_table(result.history, result.path / HISTORY_FILE)
 
 
 def write_conclusions(result: Result, plan: Plan) -> None:

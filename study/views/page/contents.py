@@ -1,18 +1,21 @@
 """What a report says: a list of sections, each with lines of text, a table or a figure."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import optuna
 import pandas as pd
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+from edgenoise.study.errors import InputError
 from edgenoise.study.results.events import DataInfo
-from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder, optuna_name
+from edgenoise.study.results.folder import OPTUNA_FILE, ResultFolder, optuna_name, reading_stored
 from edgenoise.study.results.rate_sweeps import rate_sweeps
-from edgenoise.study.results.saved_models import model_folder, open_model
+from edgenoise.study.results.saved_models import REMEDY, model_folder, open_model
 from edgenoise.study.results.summary import Answer, CellSummary, Comparison, Difference
 from edgenoise.study.tasks import TASKS
 from edgenoise.study.views.page.charts import (
@@ -65,7 +68,7 @@ def _study(result: Result, title: str) -> Iterator[Section]:
         if cell.answer and (len(cells) == 1 or cell.trials.total() > 1):
             yield from _answer(cell, cell.answer)
             if is_finished:
-                yield from _illustrations(result.folder, index, cell.data)
+                yield from _unless_damaged(_illustrations(result.folder, index, cell.data))
             yield from _figures(result, index, cell.answer)
     if len(failed := trials[trials.status == "failed"]):
         yield Section("Failed trials", table=failed[["trial", "error"]])
@@ -132,10 +135,25 @@ def _figures(result: Result, index: int, answer: Answer) -> Iterator[Section]:
         name: history[history.trial == arm.record.trial] for name, arm in arms_of(answer).items()
     }
     yield Section("Learning curves and realised schedules", figure=curves(histories, metric))
-    if len(answer.winner.record.params) > 1 and (path := folder.path / OPTUNA_FILE).is_file():
+    if len(answer.winner.record.params) > 1 and (folder.path / OPTUNA_FILE).is_file():
+        yield from _unless_damaged(_parameters(folder.path / OPTUNA_FILE, index, metric))
+
+
+def _parameters(path: Path, cell: int, metric: str) -> Iterator[Section]:
+    with reading_stored(path, REMEDY):
         storage = JournalStorage(JournalFileBackend(str(path)))
-        study = optuna.load_study(study_name=optuna_name(index), storage=storage)
-        yield from (Section(title, figure=each) for title, each in parameter_charts(study, metric))
+        study = optuna.load_study(study_name=optuna_name(cell), storage=storage)
+        charts = list(parameter_charts(study, metric))
+    yield from (Section(title, figure=each) for title, each in charts)
+
+
+def _unless_damaged(parts: Iterator[Section]) -> Iterator[Section]:
+    """The rest of the page needs only the ledger."""
+    try:
+        yield from parts
+    except InputError as error:
+        logging.getLogger("edgenoise").warning(f"Left out of the report: {error}")
+        yield Section("Left out", [str(error)])
 
 
 def _illustrations(folder: ResultFolder, cell: int, data: DataInfo) -> Iterator[Section]:

@@ -13,7 +13,8 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from edgenoise.study.files import replace_file
-from edgenoise.study.results.output import write_table
+from edgenoise.study.results.output import csv_text
+from edgenoise.study.results.protection import check_outputs
 from edgenoise.study.views.page.contents import sections
 from edgenoise.study.views.page.latex import latex_table
 from edgenoise.study.views.page.section import Section
@@ -43,21 +44,24 @@ def write_report(
         page = Template(source, autoescape=True).render(
             sections=parts, text=cell_text, heading=heading, number=_number
         )
-        replace_file(path, page.encode())
-        if export:
-            for number, (section, _) in enumerate(parts, 1):
-                name = re.sub(r"[^a-z0-9]+", "-", section.title.lower())[:60]
-                _export(section, export / f"{number:02}-{name}")
+        files = {path: page.encode()}
+        for number, (section, _) in enumerate(parts, 1):
+            name = re.sub(r"[^a-z0-9]+", "-", section.title.lower())[:60]
+            files |= _exported(section, export / f"{number:02}-{name}") if export else {}
+    check_outputs(files, [result.path for result in results])
+    for file, content in files.items():
+        replace_file(file, content)
     return [(section.title, image) for section, image in parts if image and not section.shows_data]
 
 
-def _export(section: Section, stem: Path) -> None:
+def _exported(section: Section, stem: Path) -> dict[Path, bytes]:
+    contents = {}
     if section.figure:
-        for kind in ("svg", "pdf"):
-            replace_file(stem.with_suffix(f".{kind}"), _rendered(section.figure, kind))
+        contents = {kind: _rendered(section.figure, kind) for kind in ("svg", "pdf")}
     if section.table is not None:
-        write_table(_with_numbers(section.table), stem.with_suffix(".csv"))
-        replace_file(stem.with_suffix(".tex"), latex_table(section.table).encode())
+        contents["csv"] = csv_text(_with_numbers(section.table)).encode()
+        contents["tex"] = latex_table(section.table).encode()
+    return {stem.with_suffix(f".{kind}"): content for kind, content in contents.items()}
 
 
 def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
