@@ -21,6 +21,7 @@ from edgenoise.study.results.events import (
     read_events,
 )
 from edgenoise.study.tasks.metrics import METRICS
+from edgenoise.study.training.jobs import Row
 
 
 class Record:
@@ -109,23 +110,11 @@ class Ledger:
             case _ if event.trial not in self.trials:
                 return False
             case Evaluated():
-                metric = self.trials[event.trial].metric
-                return bool(event.rows) and all(metric in row.val for row in event.rows)
-            case Finished() if event.status == "complete":
-                record, rows = self.trials[event.trial], event.selected
-                scores = [[r.val for r in rows], [r.test for r in rows], *event.baselines.values()]
-                seeds = len(record.config.seeds)
-                are_whole = all(
-                    len(each) == seeds and all(s.keys() == each[0].keys() for s in each)
-                    for each in scores
-                )
-                named = {name for each in scores for name in each[0]} if are_whole else set()
                 return (
-                    bool(record.scores)
-                    and are_whole
-                    and named | event.folds.keys() <= METRICS.keys()
-                    and record.metric in rows[0].val.keys() & rows[0].test.keys()
+                    _are_alike(event.rows) and self.trials[event.trial].metric in event.rows[0].val
                 )
+            case Finished() if event.status == "complete":
+                return _is_whole(event, self.trials[event.trial])
         return True
 
     def _apply(self, event: Event) -> None:
@@ -156,3 +145,20 @@ class Ledger:
                 record.end, record.checkpoint, record.paused = event, None, False
             case Refitted():
                 self.trials[event.trial].refit = event.outcome
+
+
+def _are_alike(rows: list[Row]) -> bool:
+    return len({(frozenset(row.val), frozenset(row.test)) for row in rows}) == 1
+
+
+def _is_whole(end: Finished, record: Record) -> bool:
+    """Whether it has the same known metrics for each seed, of the model and of each baseline."""
+    rows, seeds = end.selected, len(record.config.seeds)
+    if not (record.scores and len(rows) == seeds and _are_alike(rows)):
+        return False
+    val, test, rivals = rows[0].val, rows[0].test, end.baselines.values()
+    return (
+        record.metric in val.keys() & test.keys()
+        and all(len(each) == seeds and len(set(map(frozenset, each))) == 1 for each in rivals)
+        and {*val, *test, *end.folds}.union(*(each[0] for each in rivals)) <= METRICS.keys()
+    )
