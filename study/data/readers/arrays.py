@@ -27,7 +27,7 @@ def read_arrays(path: Path) -> dict[str, Any]:
         match suffix_of(path):
             case ".mtx":
                 arrays = {"matrix": read_matrix_market(path)}
-            case ".mat":  # it compresses each variable, at a byte or more for each dense entry
+            case ".mat":  # a declared shape is allocated, at a byte or more for each dense entry
                 dense = [
                     shape
                     for _, shape, kind in scipy.io.whosmat(path)

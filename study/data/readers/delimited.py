@@ -11,13 +11,15 @@ import re
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from edgenoise.study.data.readers.size_limits import check_count, check_padding
+from edgenoise.study.data.readers.size_limits import check_line_width, check_padding
 from edgenoise.study.data.readers.sources import read_text
+from edgenoise.study.data.readers.values import end_to_end
 from edgenoise.study.errors import InputError
 
 SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 1_000_000
@@ -72,7 +74,7 @@ def read_delimited(path: Path) -> Delimited:
             )
     except pd.errors.ParserError as error:
         if long := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            check_count(int(long[2]), "columns", f"{path.name}, line {long[1]},")
+            check_line_width(int(long[2]), f"{path.name}, line {long[1]},")
             raise too_many_cells(path.name, int(long[1])) from None
         _check_quotes(text, separator, path.name)
         cause = str(error).rpartition("error: ")[2].strip()
@@ -104,7 +106,7 @@ def _only_the_weight(attributes: re.Match[str]) -> str:
 
 def _width(sample: list[str], separator: str, origin: str) -> int:
     widths = [len(_split(line, separator)) for line in sample]
-    check_count(max(widths), "columns", origin)
+    check_line_width(max(widths), origin)
     if max(widths) > max(1000, 100 * np.median(widths)):
         raise InputError(
             f"{origin} has a row of {max(widths):,} cells among rows of {np.median(widths):,.0f}. "
@@ -129,10 +131,13 @@ def _check_quotes(text: str, separator: str, origin: str) -> None:
 
 def tidy(cells: pd.DataFrame) -> pd.DataFrame:
     """Number the rows from 1, strip the cells, and drop the rows and columns that are empty."""
-    columns = [column.str.strip() for _, column in cells.items()]
-    filled: Any = np.stack([(column != "").to_numpy(bool) for column in columns], 1)
-    kept = pd.DataFrame(dict(enumerate(itertools.compress(columns, filled.any(0)))), cells.index)
-    return pd.DataFrame(kept.set_axis(range(1, len(cells) + 1)).loc[filled.any(1)])
+    flat = pc.utf8_trim_whitespace(end_to_end(cells).fill_null(""))
+    filled = pc.binary_length(flat).to_numpy().reshape(cells.shape[::-1]) > 0
+    rows, used = filled.any(0), filled.any(1)
+    flat, height = flat.filter(np.outer(used, rows).ravel()), rows.sum()
+    text = pd.Series(flat, dtype="str").array
+    kept = {n: text[n * height : (n + 1) * height] for n in range(used.sum())}
+    return pd.DataFrame(kept, np.flatnonzero(rows) + 1, copy=False)
 
 
 def _lacks_corner(cells: pd.DataFrame, sample: list[str], separator: str) -> bool:

@@ -96,9 +96,15 @@ def off_by_one(names: list[str], nodes: list[str]) -> bool:
 
 def flattened(cells: pd.DataFrame) -> pd.Series:
     """As text, row after row, so that a wide table is handled in one call."""
-    columns = [pd.Series(dtype=str), *(as_text(column) for _, column in cells.items())]
     places = np.arange(cells.size).reshape(cells.shape, order="F").ravel()
-    return pd.concat(columns, ignore_index=True).take(places).reset_index(drop=True)
+    return pd.Series(end_to_end(cells).take(places), dtype="str")
+
+
+def end_to_end(cells: pd.DataFrame) -> pa.Array:
+    """As text, column after column. A call for each column is what makes pandas slow."""
+    columns = (pa.array(as_text(column).array) for _, column in cells.items())
+    chunks = [chunk for each in columns for chunk in getattr(each, "chunks", [each])]
+    return pa.chunked_array(chunks, pa.large_string()).combine_chunks()
 
 
 def numbers_in(cells: pd.DataFrame, origin: str, *, as_written: bool = True) -> Array:
