@@ -32,9 +32,13 @@ def _two_sided_matrix(table: Table, *, is_asked: bool) -> ListedGraph | None:
 
     Where two sides are asked for, it may hold other numbers, such as ratings, among its zeros.
     """
-    if table.cells.shape[1] < SMALLEST_MATRIX or named_ends(table.top[:4]):
+    above, width = pd.Series(table.top[1:], dtype=str), table.cells.shape[1]
+    is_narrow = width < SMALLEST_MATRIX
+    if width < 3 or (is_narrow and is_number(above).any()) or named_ends(table.top[:4]):
         return None
-    above, beside = pd.Series(table.top[1:], dtype=str), as_text(table.body[0])
+    if is_narrow and not table.body.iloc[:200, 1:].isin([0, 1, "0", "1"]).all(axis=None):
+        return None
+    beside = as_text(table.body[0])
     is_named = above.is_unique and beside.is_unique
     cells = table.body.iloc[:, 1:] if is_named else table.cells
     if not np.logical_or(*numbers_and_gaps(cells.head(200))).all():
