@@ -44,17 +44,16 @@ def grown(saved: LinkData, data: Data, edges: Any, features: Any) -> tuple[LinkD
             f"this model {cause}, and takes no new features. Train it again with them."
         )
     if saved.features is not None:
-        return _with_other_features(dataset, saved.features, places, features, data), places
+        return _with_other_features(dataset, saved.features, places, features, data)
     note = "a new node has no learned embedding: it is placed by its edges alone"
     return replace(dataset, notes=dataset.notes + (note,) * (dataset.nodes > saved.nodes)), places
 
 
 def _with_other_features(
     graph: LinkData, saved: csr_array, places: Array, source: Any, data: Data
-) -> LinkData:
+) -> tuple[LinkData, Array]:
     """A node that `source` does not describe keeps its saved features, or has zeros."""
-    rows, blocks = np.full(graph.nodes, -1), [saved]
-    rows[places] = np.arange(len(places))
+    blocks, own, linked = [saved], np.full(graph.nodes, -1), graph.nodes
     if source is not None:
         origin, transform = origin_of(source, "features"), graph.feature_transform
         listed = features_from(source, graph.ids, data, transform)
@@ -63,8 +62,16 @@ def _with_other_features(
                 f"{origin} does not give the features that the model was trained on. "
                 "Train it again."
             )
+        graph, moved = with_nodes_of(graph, [np.array([listed.ids or []] * 2, object).T])
         matrix, own = feature_rows(graph, listed, origin)
-        blocks, rows = [saved, matrix], np.where(own >= 0, own + saved.shape[0], rows)
+        blocks, places = [saved, matrix], moved[places]
+    rows = np.full(graph.nodes, -1)
+    rows[places] = np.arange(len(places))
+    rows = np.where(own >= 0, own + saved.shape[0], rows)
     stacked = sparse.vstack([*blocks, csr_array((1, saved.shape[1]))], format="csr")
-    notes = counted_notes({"new nodes without features, given zeros": (rows < 0).sum()})
-    return replace(graph, features=feature_matrix(stacked[rows]), notes=(*graph.notes, *notes))
+    counts = {
+        "new nodes without edges, placed by their features alone": graph.nodes - linked,
+        "new nodes without features, given zeros": (rows < 0).sum(),
+    }
+    notes = (*graph.notes, *counted_notes(counts))
+    return replace(graph, features=feature_matrix(stacked[rows]), notes=notes), places

@@ -176,7 +176,7 @@ def _from_table(
         raise InputError(
             f"{table.origin} has a header but no rows. Check that it is the right file."
         )
-    ids, rows, joined = _of_nodes(table.cells, key, nodes)
+    ids, rows, joined = _of_nodes(table.cells, key, nodes, keeps_all=transform is not None)
     labels = _feature_columns(table, key, () if transform else data.ignore)
     cells = rows[list(labels.values())].set_axis(list(labels), axis=1)
     if transform is None:
@@ -200,7 +200,7 @@ def _feature_columns(table: Table, key: int | None, ignore: tuple[str, ...]) -> 
 
 
 def _of_nodes(
-    rows: pd.DataFrame, key: int | None, nodes: list[str]
+    rows: pd.DataFrame, key: int | None, nodes: list[str], *, keeps_all: bool
 ) -> tuple[list[str] | None, pd.DataFrame, tuple[str, ...]]:
     """The ids and rows of the graph's nodes, so that a row of totals or units scales nothing."""
     if key is None:
@@ -215,7 +215,7 @@ def _of_nodes(
             is_node, [unmatched.get(normalize("NFC", name), name) for name in ids.tolist()]
         )
         is_node = ids.isin(nodes)
-    if 2 * is_node.sum() < len(nodes):  # joining them will say what is wrong
+    if keeps_all or 2 * is_node.sum() < len(nodes):  # of too few, joining says what is wrong
         return ids.tolist(), rows, ()
     notes = counted_notes({"feature rows of unknown nodes dropped": (~is_node).sum()})
     return ids[is_node].tolist(), rows[is_node], notes

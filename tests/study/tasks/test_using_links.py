@@ -68,9 +68,7 @@ def test_the_same_graph_and_part_of_its_table_change_no_score(trained):
 
 
 def test_new_nodes_are_placed_by_their_edges_or_their_features(trained, caplog):
-    edges = pd.DataFrame(
-        {"source": ["new", "new", "alone", "bare"], "target": ["n10", "n11", "alone", "n0"]}
-    )
+    edges = pd.DataFrame({"source": ["new", "new", "bare"], "target": ["n10", "n11", "n0"]})
     features = pd.DataFrame({"id": ["alone", "new"], "size": [20, 0], "group": ["g33", "g1"]})
     table = study.predict(
         trained, nodes=["new", "alone"], per_node=3, edges=edges, features=features
