@@ -51,7 +51,9 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
             planner.watchers.append(mirror.push_if_due)
             stack.callback(mirror.push)
         display.say("\n".join(plan_lines(plan, folder)))
-        is_publishing = stack.enter_context(publishing(path, plan.study.wandb, display.say))
+        is_publishing = stack.enter_context(
+            publishing(path, plan.study.wandb, display.say, can_wait=not plan.study.search.minutes)
+        )
         if address and not planner.is_finished:
             display.say("Waiting for workers. A cluster that scales up takes some minutes.")
         restore_models(planner, display.say)

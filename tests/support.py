@@ -169,14 +169,13 @@ def assert_same_figures(first, second):
 
 
 @contextmanager
-def refusing_server(host="127.0.0.1", delay=0.0):
+def refusing_server(host="127.0.0.1"):
     """A W&B that answers 429 to everything. Yields its URL, and the credentials it was shown."""
     shown = []
 
     class Refusing(BaseHTTPRequestHandler):
         def do_POST(self):
             shown.append(self.headers["Authorization"])
-            time.sleep(delay)
             self.send_error(429)
 
         def log_message(self, *_):

@@ -18,4 +18,6 @@ def public(value: Any) -> Any:
     """Of a user's files, only the names leave the machine."""
     if isinstance(value, dict):
         return {key: public(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(public, value))
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value

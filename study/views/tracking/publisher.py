@@ -1,77 +1,142 @@
 """The process that follows a ledger and writes its trials to W&B, until its input closes."""
 
 import os
-import shlex
+import re
 import sys
+import tempfile
 import time
+import traceback
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from queue import Queue
 from threading import Event, Thread
 
 import wandb
+from filelock import FileLock
 
-from edgenoise.study.config.launch import Wandb
-from edgenoise.study.results.events import LEDGER_FILE, read_events
+from edgenoise.study.results.events import (
+    LEDGER_FILE,
+    Evaluated,
+    Finished,
+    Launched,
+    Started,
+    read_events,
+)
 from edgenoise.study.views.tracking.overview import WANDB_FOLDER
-from edgenoise.study.views.tracking.runs import Runs
+from edgenoise.study.views.tracking.process import Order, Outcome
+from edgenoise.study.views.tracking.runs import Destination, TrialRun, run_id, write_summary
 
 POLL_SECONDS = 0.1
-ONLINE_GRACE_SECONDS = 8  # after the study's end; what is left then is written to disk instead
-UNANSWERED = "unanswered"  # the mode after the server has failed
+LANES = 16  # nearly all of an online run's time is spent waiting for a dozen answers in turn
+LANE_LENGTH = 1000  # steps, which bounds the memory that a long ledger takes
 
 
 class Publisher:
-    def __init__(self, folder: Path, settings: Wandb, *, online: bool) -> None:
-        self._ledger, self._online = folder / LEDGER_FILE, online
-        self.runs = Runs(folder, settings, online=online)
-        self._ended, self._deadline = Event(), float("inf")
-        Thread(target=self._await_end, daemon=True).start()
+    """Each run's steps are taken in order in one of several lanes, so runs overlap."""
 
-    def follow(self) -> None:
-        offset, has_ended = 0, False
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self._lanes: list[Queue[Callable[[], None]]] = [Queue(LANE_LENGTH) for _ in range(LANES)]
+        self._study_ended = Event()
+        self._ends: Queue[str | None] = Queue()  # why it cannot go on, or None when all is written
+
+    def publish(self, patience: float) -> str | None:
+        """Returns the first failure, if there is one."""
+        jobs = [self._follow, partial(self._watch, patience)]
+        for job in jobs + [partial(_work_off, lane) for lane in self._lanes]:
+            Thread(target=self._reporting_errors, args=(job,), daemon=True).start()
+        return self._ends.get()
+
+    def _reporting_errors(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except Exception as error:
+            traceback.print_exc()
+            self._ends.put(str(error) or repr(error))
+
+    def _follow(self) -> None:
+        destination, live = self._destination, dict[int, TrialRun]()
+        offset, trials, has_ended = 0, 0, False
         while not has_ended:
-            has_ended = self._ended.wait(POLL_SECONDS)
-            for event, end in read_events(self._ledger, offset):
-                if self._online and (self.runs.has_timed_out or time.monotonic() > self._deadline):
-                    raise TimeoutError
-                self.runs.apply(event)
+            has_ended = self._study_ended.wait(POLL_SECONDS)
+            for event, end in read_events(destination.folder / LEDGER_FILE, offset):
                 offset = end
-        self.runs.summarise()
-        self.runs.close()
+                match event:
+                    case Launched():
+                        launch = event
+                    case Started():
+                        trials, identity = trials + 1, run_id(launch, event.trial)
+                        if destination.outbox.is_due(identity, online=destination.online):
+                            live[event.trial] = TrialRun(destination, launch, event)
+                            self._queue(event.trial, live[event.trial].open)
+                    case Evaluated() if event.trial in live:
+                        self._queue(event.trial, partial(live[event.trial].log, event))
+                    case Finished() if event.trial in live:
+                        self._queue(event.trial, partial(live.pop(event.trial).finish, event))
+        for trial, run in live.items():
+            self._queue(trial, run.interrupt)
+        write_summary(destination, launch, trials)
+        for lane in self._lanes:
+            lane.join()
+        self._ends.put(None)
 
-    def _await_end(self) -> None:
-        os.read(sys.stdin.fileno(), 1)
-        self._deadline = time.monotonic() + ONLINE_GRACE_SECONDS
-        self._ended.set()
+    def _queue(self, trial: int, step: Callable[[], None]) -> None:
+        self._lanes[trial % LANES].put(step)
+
+    def _watch(self, patience: float) -> None:
+        """A study that can wait sends a byte, and then runs are sent as long as some get ahead."""
+        can_wait = os.read(sys.stdin.fileno(), 1)
+        self._study_ended.set()
+        ended = since = time.monotonic()
+        while (left := since + patience - time.monotonic()) > 0:
+            time.sleep(left)
+            since = max(ended, self._destination.advanced_at) if can_wait else ended
+        is_moving = self._destination.advanced_at > since
+        otherwise = "time is up" if is_moving else f"no answer for {patience:g} seconds"
+        self._ends.put(self._destination.obstacle() or otherwise)
 
 
-def main(folder: str, mode: str, settings: str) -> str:
-    """Returns the line that tells the user where the runs are."""
-    online = mode in ("auto", "online") and _is_logged_in()
-    publisher = Publisher(Path(folder), Wandb.model_validate_json(settings), online=online)
-    try:
-        publisher.follow()
-    except Exception:
-        if not online:
-            raise
-        # W&B's service keeps hold of the ids of stuck runs, so a new process takes over, offline.
-        os.environ.pop("WANDB_SERVICE", None)
-        os.execv(sys.executable, [*sys.orig_argv[:-2], UNANSWERED, settings])
-    runs_folder = Path(folder, WANDB_FOLDER)
-    sync = f"To upload the runs: wandb sync {shlex.quote(str(runs_folder))}"
-    if online and not publisher.runs.has_timed_out:
-        earlier = f" Earlier runs are offline. {sync}" if any(runs_folder.glob("offline-*")) else ""
-        return f"W&B: {publisher.runs.project_url or 'no new runs.'}{earlier}"
-    causes = {UNANSWERED: "did not answer", "online": "is not logged in"}
-    cause = causes.get(UNANSWERED if online else mode, "is offline")
-    return f"W&B {cause}. {sync}"
+def _work_off(lane: Queue[Callable[[], None]]) -> None:
+    while True:
+        lane.get()()
+        lane.task_done()
 
 
-def _is_logged_in() -> bool:
-    try:
-        return wandb.login(prompt=False, verify=False)
-    except wandb.Error:  # such as a malformed key
-        return False
+def publish(folder: Path, order: Order) -> Outcome:
+    online = order.may_go_online and wandb.login(prompt=False, verify=False)
+    wandb.setup()
+    spool = Path(tempfile.mkdtemp()) if online else None
+    destination = Destination(folder, order.settings, spool)
+    failure = Publisher(destination).publish(order.patience)
+    return Outcome(
+        online=online,
+        failure=failure,
+        project_url=destination.project_url,
+        unsent=len(destination.outbox.unsent()),
+    )
+
+
+def _one_line(message: str) -> str:
+    """A proxy answers with a page of HTML, and a path may hold bytes that are not text."""
+    words = re.sub("<.*?>", " ", message).encode(errors="replace").decode().split()
+    return " ".join(words)[:300]
+
+
+def main(folder: Path, order: Order) -> None:
+    # The publisher of a launch that was killed may still be at work.
+    with FileLock(folder / WANDB_FOLDER / ".lock"):
+        try:
+            outcome = publish(folder, order)
+        except wandb.Error as error:  # such as a malformed key
+            outcome = Outcome(online=order.may_go_online, failure=str(error))
+        if outcome.failure:
+            outcome.failure = _one_line(outcome.failure)
+        sys.stdout.buffer.write(outcome.model_dump_json().encode() + b"\n")
+        sys.stdout.flush()
+        if outcome.failure:
+            os._exit(1)  # or W&B would wait for the stuck runs. Its service ends with this process.
 
 
 if __name__ == "__main__":
-    print(main(*sys.argv[1:]), flush=True)
+    main(Path(sys.argv[1]), Order.model_validate_json(sys.argv[2]))

@@ -1,23 +1,22 @@
 """One W&B run for each trial, made from the ledger's events, and one for the study."""
 
 import json
-import re
 import shutil
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+import time
 from pathlib import Path
 from typing import Any
 
 import wandb
 
 from edgenoise.study.config.launch import Wandb
-from edgenoise.study.results.events import Evaluated, Event, Finished, Launched, Started
+from edgenoise.study.results.events import Evaluated, Finished, Launched, Started
 from edgenoise.study.tasks.metrics import mean_metrics
 from edgenoise.study.training.jobs import Row
-from edgenoise.study.views.tracking.overview import OVERVIEW_FILE, WANDB_FOLDER, Overview, public
+from edgenoise.study.views.tracking import core_log
+from edgenoise.study.views.tracking.labels import Labels, sortable, trial_labels
+from edgenoise.study.views.tracking.outbox import Outbox
+from edgenoise.study.views.tracking.overview import OVERVIEW_FILE, WANDB_FOLDER, Overview
 
-TIMEOUT_SECONDS = 8
-FINISHING_AT_ONCE = 16  # online, most of a run's time is spent waiting for the server
 LEAN: dict[str, Any] = {
     "console": "off",
     "disable_code": True,
@@ -29,124 +28,120 @@ LEAN: dict[str, Any] = {
     "x_disable_meta": True,
     "x_disable_stats": True,
     "x_save_requirements": False,
-    "init_timeout": TIMEOUT_SECONDS,
-    "finish_timeout": TIMEOUT_SECONDS,
-    "finish_timeout_raises": True,
+    "init_timeout": 3600,  # waiting costs nothing until the study has ended
 }
 
 
-class Runs:
-    def __init__(self, folder: Path, settings: Wandb, *, online: bool) -> None:
-        self.online, self.has_timed_out = online, False
+class Destination:
+    """Where runs go: to the server by way of `spool`, or without one into the study's folder."""
+
+    def __init__(self, folder: Path, settings: Wandb, spool: Path | None) -> None:
+        self.folder, self.settings, self.online = folder, settings, spool is not None
+        self.outbox, self._root = Outbox(folder), spool or folder
         self.project_url: str | None = None
-        self._folder, self._settings = folder, settings
-        self._marks = folder / WANDB_FOLDER / "published.txt"
-        marks = self._marks.read_text(errors="replace") if self._marks.exists() else ""
-        self._published = set(marks.split())
-        self._live: dict[int, Any] = {}
-        self._logged: dict[int, int] = {}  # the last iteration of each live run
-        self._latest: dict[int, dict[int, Row]] = defaultdict(dict)  # by trial and seed
-        self._finishing = ThreadPoolExecutor(FINISHING_AT_ONCE)
-        self._launch: Launched
-        self._trials: set[int] = set()
+        self.advanced_at = time.monotonic()  # when a run was last opened or closed
 
-    def apply(self, event: Event) -> None:
-        match event:
-            case Launched():
-                self._launch = event
-            case Started():
-                self._trials.add(event.trial)
-                if self._id(event.trial) not in self._published:
-                    self._start(event)
-            case Evaluated() if event.trial in self._live:
-                self._log(event)
-            case Finished() if event.trial in self._live:
-                self._finish(event)
-
-    def close(self) -> None:
-        """Unfinished trials stay unpublished, so the next launch takes them up."""
-        for run in self._live.values():
-            self._finishing.submit(run.finish, exit_code=255)
-        self._finishing.shutdown()
-
-    def summarise(self) -> None:
-        """One more run for the whole study, whenever it has grown."""
-        path = self._folder / WANDB_FOLDER / OVERVIEW_FILE
-        name = f"summary-{len(self._trials)}{'-with-model' * self._settings.upload}"
-        if not path.exists() or self._id(name) in self._published:
-            return
-        overview = Overview(*json.loads(path.read_bytes()))
-        run = self._open(name, "summary", "summary", overview.config)
-        panels: dict[str, Any] = {"leaderboard": wandb.Table(overview.columns, overview.rows)}
-        for number, (title, image) in enumerate(overview.charts, 1):
-            key = f"{number:02} {re.sub(r'[^A-Za-z0-9]+', ' ', title)[:80]}"
-            panels[key] = wandb.Html(f'<img width="100%" src="{image}">', data_is_not_path=True)
-        run.log(panels)
-        run.summary.update(overview.figures)
-        if self._settings.upload and (model := self._folder / "model").is_dir():
-            run.log_artifact(str(model), f"model-{self._launch.study_id}", "model")
-        self._finishing.submit(self._end, run, 0)
-
-    def _id(self, name: int | str) -> str:
-        return f"{self._launch.study_id}-{name}"
-
-    def _start(self, event: Started) -> None:
-        trial, phase = event.trial, event.phase
-        labels = event.model_dump(include={"trial", "cell", "phase", "control", "goal"})
-        config = labels | self._launch.cells[event.cell].axes | event.config.settings()
-        run = self._live[trial] = self._open(trial, f"{phase}-{trial}", phase, public(config))
-        run.define_metric("*", step_metric="iteration")
-        run.define_metric("score", step_metric="iteration", summary=event.goal)
-        self._logged[trial] = run.step - 1
-
-    def _open(self, key: int | str, name: str, kind: str, config: dict[str, Any]) -> Any:
-        for partial in (self._folder / WANDB_FOLDER).glob(f"*run-*-{self._id(key)}"):
-            shutil.rmtree(partial)  # offline, a second folder would be uploaded as well
+    def open(self, launch: Launched, key: int | str, labels: Labels) -> Any:
+        if not self.online:
+            self.outbox.discard(run_id(launch, key))
         run = wandb.init(
-            project=self._settings.project,
-            entity=self._settings.entity,
-            id=self._id(key),
-            name=name,
-            group=f"{self._launch.name}-{self._launch.study_id}",
-            job_type=kind,
-            config=config,
-            dir=self._folder,
+            project=self.settings.project,
+            entity=self.settings.entity,
+            id=run_id(launch, key),
+            name=labels.name,
+            group=f"{launch.name}-{launch.study_id}",
+            job_type=labels.kind,
+            tags=labels.tags,
+            config=labels.config,
+            dir=self._root,
             mode="online" if self.online else "offline",
             resume="allow" if self.online else None,
             reinit="create_new",
             settings=wandb.Settings(**LEAN),
         )
-        self.project_url = run.project_url if self.online else self.project_url
+        self.project_url = run.project_url if self.online else None
+        self.advanced_at = time.monotonic()
         return run
 
-    def _log(self, event: Evaluated) -> None:
-        if event.iteration > self._logged[event.trial]:  # a resumed trial repeats some
-            self._logged[event.trial] = event.iteration
-            latest = self._latest[event.trial]  # a seed that has stopped keeps its last row
-            latest |= {row.seed: row for row in event.rows}
-            means = _means(list(latest.values())) | {
-                "iteration": event.iteration,
-                "score": event.score,
-            }
-            self._live[event.trial].log(means, step=event.iteration, commit=True)
+    def close(self, run: Any, exit_code: int, *, is_whole: bool = True) -> None:
+        """A run that is not whole, or does not arrive, stays due for the next launch."""
+        identity, files = run.id, Path(run.dir).parent
+        run.finish(exit_code)
+        if self.online:
+            if loss := core_log.loss(files):
+                raise wandb.Error(loss)
+            shutil.rmtree(files, ignore_errors=True)
+        if is_whole:
+            self.outbox.mark_whole(identity)
+        if self.online:
+            self.outbox.discard(identity)
+        self.advanced_at = time.monotonic()
 
-    def _finish(self, event: Finished) -> None:
-        run = self._live.pop(event.trial)
-        self._latest.pop(event.trial, None)
+    def obstacle(self) -> str | None:
+        """What the server has answered to the runs that are under way."""
+        return next(filter(None, map(core_log.retried, self._root.glob("wandb/run-*"))), None)
+
+
+class TrialRun:
+    def __init__(self, destination: Destination, launch: Launched, start: Started) -> None:
+        self._destination, self._launch, self._start = destination, launch, start
+        self._latest: dict[int, Row] = {}  # by seed
+
+    def open(self) -> None:
+        labels = trial_labels(self._launch, self._start)
+        self._run = self._destination.open(self._launch, self._start.trial, labels)
+        self._run.define_metric("*", step_metric="iteration")
+        self._run.define_metric("score", step_metric="iteration", summary=self._start.goal)
+        self._logged: int = self._run.step - 1  # the server may have some iterations already
+
+    def log(self, event: Evaluated) -> None:
+        self._latest |= {row.seed: row for row in event.rows}  # a stopped seed keeps its last row
+        if event.iteration > self._logged:  # a resumed trial repeats some
+            self._logged = event.iteration
+            means = _means(list(self._latest.values()))
+            step = means | {"iteration": event.iteration, "score": event.score}
+            self._run.log(step, step=event.iteration, commit=True)
+
+    def finish(self, event: Finished) -> None:
         selected = _means(event.selected) if event.selected else {}
         figures = {k: v for k, v in selected.items() if k.startswith(("val_", "test_"))}
-        run.summary.update(figures | {"status": event.status})
-        self._finishing.submit(self._end, run, int(event.status == "failed"))
+        self._run.summary.update(figures | {"status": event.status})
+        self._destination.close(self._run, int(event.status == "failed"))
 
-    def _end(self, run: Any, exit_code: int) -> None:
-        identity = run.id
-        try:
-            run.finish(exit_code)
-        except TimeoutError:  # the run is whole on disk
-            self.has_timed_out = True
-        with self._marks.open("a") as marks:
-            marks.write(f"{identity}\n")
+    def interrupt(self) -> None:
+        self._destination.close(self._run, 255, is_whole=False)
+
+
+def write_summary(destination: Destination, launch: Launched, trials: int) -> None:
+    """One more run for the whole study, whenever it has grown."""
+    folder, upload = destination.folder, destination.settings.upload
+    path, key = folder / WANDB_FOLDER / OVERVIEW_FILE, f"summary-{trials}{'-with-model' * upload}"
+    is_due = destination.outbox.is_due(run_id(launch, key), online=destination.online)
+    if not (is_due and path.exists()):
+        return
+    overview = Overview(*json.loads(path.read_bytes()))
+    run = destination.open(launch, key, Labels("summary", "summary", ["summary"], overview.config))
+    leaderboard = wandb.Table(overview.columns, overview.rows)
+    if not destination.online:
+        # Unbound, it is also logged as an artifact, whose files are recorded by absolute paths.
+        leaderboard.bind_to_run(run, "leaderboard", 0)  # type: ignore[no-untyped-call]
+    charts = {
+        f"chart_{number:02}_{title[:80]}": wandb.Html(
+            f'<img width="100%" src="{image}">', data_is_not_path=True
+        )
+        for number, (title, image) in enumerate(overview.charts, 1)
+    }
+    run.log({"leaderboard": leaderboard} | sortable(charts))
+    run.summary.update(sortable(overview.figures))
+    if upload and (model := folder / "model").is_dir():
+        run.log_artifact(str(model), f"model-{launch.study_id}", "model")
+    destination.close(run, 0)
+
+
+def run_id(launch: Launched, key: int | str) -> str:
+    return f"{launch.study_id}-{key}"
 
 
 def _means(rows: list[Row]) -> dict[str, float]:
-    return {k: v for k, v in mean_metrics(row.columns() for row in rows).items() if k != "seed"}
+    means = mean_metrics(row.columns() for row in rows)
+    return sortable({name: mean for name, mean in means.items() if name != "seed"})

@@ -81,7 +81,7 @@ def test_every_trial_is_one_wandb_run_that_agrees_with_the_tables(traced):
             assert [step[name] for step in run["history"]] == pytest.approx(curve[name].tolist())
         if trial["status"] != "failed":
             for name in ("val_auc", "test_auc", "test_hits@10"):
-                assert run["summary"][name] == pytest.approx(trial[name])
+                assert run["summary"][name.replace("@", "_at_")] == pytest.approx(trial[name])
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")

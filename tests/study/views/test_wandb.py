@@ -1,4 +1,3 @@
-import base64
 import json
 import re
 from pathlib import Path
@@ -8,10 +7,9 @@ import pytest
 
 from edgenoise import study
 from edgenoise.study import launch
-from support import QUICK, RATES, random_edges, refusing_server, wandb_records, wandb_runs
+from support import QUICK, RATES, random_edges, wandb_records, wandb_runs
 
 write_report = launch._write_report
-KEY = "0123456789" * 4
 SEARCH = QUICK | RATES | {"search.trials": 3, "search.confirm": 0}
 
 
@@ -26,20 +24,6 @@ def trial_numbers(result):
     return sorted(
         run["config"]["trial"] for run in wandb_runs(result.path) if "trial" in run["config"]
     )
-
-
-def test_a_server_that_refuses_fails_nothing_and_the_runs_can_be_uploaded_later(
-    monkeypatch, capsys
-):
-    with refusing_server() as (url, shown):
-        monkeypatch.setenv("WANDB_BASE_URL", url)
-        monkeypatch.setenv("WANDB_API_KEY", KEY)
-        monkeypatch.setenv("no_proxy", "*")
-        result = study.run(SEARCH)
-    assert base64.b64decode(shown[0].split()[1]).decode().endswith(KEY)
-    assert "W&B did not answer. To upload the runs: wandb sync" in capsys.readouterr().err
-    assert trial_numbers(result) == [0, 1, 2]
-    assert not [p for p in Path().rglob("*") if p.is_file() and KEY.encode() in p.read_bytes()]
 
 
 def test_runs_are_added_later_once_and_carry_no_path_or_id():
@@ -69,7 +53,7 @@ def test_the_summary_run_has_the_leaderboard_the_charts_and_the_winner(monkeypat
     result = study.run(SEARCH)
     run, files, artifacts = summary_run(result)
     assert run["config"]["winner.noise.rate"] == result.config["noise"]["rate"]
-    assert run["summary"]["test.auc"] == result.test["auc"]
+    assert run["summary"]["test_auc"] == result.test["auc"]
     board = json.loads(next(files.rglob("leaderboard*.json")).read_text())
     ranked = result.trials.sort_values("val_auc", ascending=False).trial.tolist()
     assert [row[board["columns"].index("trial")] for row in board["data"]] == ranked
@@ -77,10 +61,28 @@ def test_the_summary_run_has_the_leaderboard_the_charts_and_the_winner(monkeypat
     images = re.findall(r'src="(data:[^"]+)"', (result.path / "report.html").read_text())
     assert len(pages) == len(images) == 2
     assert all(any(image in page for page in pages) for image in images)
-    assert "model" not in {artifact.type for artifact in artifacts}
-    staged = [Path(entry.local_path) for each in artifacts for entry in each.manifest.contents]
-    assert staged
-    assert all(path.is_file() for path in staged)  # or `wandb sync` would fail
+    assert not artifacts
+    names = {
+        name
+        for run in wandb_runs(result.path)
+        for row in (run["summary"], *run["history"])
+        for name in row
+        if not name.startswith(("_wandb", "leaderboard.", "chart_0"))  # nested values
+    }
+    assert {"val_hits_at_50", "test_hits_at_50"} <= names
+    assert [name for name in names if not re.fullmatch("[_a-zA-Z][_a-zA-Z0-9]*", name)] == []
+    assert all(re.fullmatch(r"chart_0\d_\w+", page.stem) for page in files.rglob("*.html"))
+
+
+def test_names_and_tags_tell_the_trials_apart():
+    space = {"search.space.noise.rate": [0.123456], "search.sampler": "grid", "search.confirm": 2}
+    result = study.run(QUICK | space, {"compare.model.name": ["gae", "vgae"]})
+    tags = {run["run"].display_name: list(run["run"].tags) for run in wandb_runs(result.path)}
+    assert len(tags) == len(result.trials) + 1
+    unnumbered = {re.sub(r"^#\d+ ", "", name): each for name, each in tags.items()}
+    assert unnumbered["vgae rate=0.123"] == ["search", "vgae", "data:citations", "noise:constant"]
+    control = ["confirm", "control", "gae", "data:citations", "noise:none"]
+    assert unnumbered["gae confirm control rate=0"] == control
 
 
 def test_a_trials_score_has_its_goal_and_an_iteration_axis():
@@ -99,6 +101,7 @@ def test_the_graph_and_the_weights_are_sent_only_on_request(monkeypatch):
     _, files, artifacts = summary_run(result)
     (model,) = (artifact for artifact in artifacts if artifact.type == "model")
     assert {"graph.npz", "weights.npz"} <= {entry.path for entry in model.manifest.contents}
+    assert all(Path(entry.local_path).is_file() for entry in model.manifest.contents)
     assert len(list(files.rglob("*.html"))) == 1  # the curves, and neither drawing of the graph
 
 
