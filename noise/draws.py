@@ -89,6 +89,11 @@ class Draws:
         return values.new_zeros(len(values), count + 1).scatter_(1, slots, values)[:, :count]
 
 
+def seed_or_random(seed: int | None) -> int:
+    """Without a seed, PyTorch's global generator picks one, so `torch.manual_seed` governs it."""
+    return int(torch.randint(1 << 62, ()) if seed is None else seed)
+
+
 def sort_rows(keys: Tensor) -> Tensor:
     """Sort along the last axis. On the CPU NumPy's vectorised sort is 15 times PyTorch's."""
     if keys.is_cpu:

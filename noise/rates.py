@@ -31,3 +31,8 @@ def adapted_rate(measured: Overfitting) -> float:
     """A model that memorises needs noise, but only if it has skill for the noise to protect."""
     wanted = GAIN * (max(measured.memory, 0) * max(measured.skill, 0)) ** 2
     return min(max(wanted, LOWEST_RATE), HIGHEST_RATE)
+
+
+def check_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {value}")

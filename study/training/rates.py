@@ -5,9 +5,8 @@ import time
 import numpy as np
 
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.draws import Draws
+from edgenoise.noise.rate_tables import rate_table
 from edgenoise.noise.rates import LOWEST_RATE, PERIOD, adapted_rate
-from edgenoise.noise.schedules import SCHEDULES, Moment, progress_through
 from edgenoise.study.config.noise import ADAPTIVE
 from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.tasks.task import Trainer
@@ -56,7 +55,4 @@ def _scheduled(config: TrialConfig) -> Array:
     iterations, settings = config.train.iterations, config.noise.schedule_settings
     if config.noise.schedule == ADAPTIVE:
         return np.full((iterations, len(config.seeds)), LOWEST_RATE)
-    schedule = SCHEDULES[config.noise.schedule]
-    chances = (Draws.seeded(config.seeds).fork("schedule").uniform(iterations).double() + 1) / 2
-    rows = zip(progress_through(iterations), chances.T.tolist(), strict=True)
-    return np.array([[schedule(Moment(at, c), **settings) for c in row] for at, row in rows], float)
+    return rate_table(config.noise.schedule, settings, iterations, config.seeds)
