@@ -76,7 +76,7 @@ class _Supervisor:
         self, runs: Path, settings: Wandb, mode: str, scratch: Path, say: Callable[[str], None]
     ) -> None:
         self._runs, self._settings, self._mode = runs, settings, mode
-        self._scratch, self._say = scratch, say
+        self._environment, self._say = _environment(runs, scratch), say
         self._farewell: bytes | None = None  # for each publisher, once the study has ended
         self._outcome = Outcome(online=False, failure="time is up")
         self._lock, self._done, self._is_killed = Lock(), Event(), False
@@ -124,16 +124,6 @@ class _Supervisor:
             may_go_online=self._may_go_online,
             patience=PATIENCE_SECONDS if self._may_go_online else HURRIED_SECONDS,
         )
-        environment = (
-            {k: v for k, v in os.environ.items() if k not in NOT_INHERITED}
-            | {
-                "TMPDIR": str(self._scratch),
-                "WANDB_CACHE_DIR": str(self._scratch),
-                "WANDB_DATA_DIR": str(self._runs),  # where a model waits until it is uploaded
-                "WANDB_ERROR_REPORTING": "false",
-                "PYTHONPATH": os.pathsep.join(filter(None, sys.path[1:])),
-            }
-        )
         # -P keeps the working folder off the path, where a folder named wandb is often found.
         command = [sys.executable, "-P", "-m", "edgenoise.study.views.tracking.publisher"]
         with (self._runs / LOG_FILE).open("ab") as log:
@@ -143,7 +133,7 @@ class _Supervisor:
                 stdin=subprocess.PIPE,  # closing it, or dying, tells the child to finish
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment,
+                env=self._environment,
                 start_new_session=True,  # Ctrl-C is for the study, and on Windows too:
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
@@ -179,6 +169,17 @@ class _Supervisor:
             return f"W&B: {outcome.project_url or 'no new runs.'}{earlier}"
         state = "is not logged in" if self._mode == "online" else "is offline"
         return f"W&B {state}. {sync if outcome.unsent else 'No run waits for upload.'}"
+
+
+def _environment(runs: Path, scratch: Path) -> dict[str, str]:
+    libraries = sys.path if sys.flags.safe_path else sys.path[1:]  # not the script's own folder
+    return {name: value for name, value in os.environ.items() if name not in NOT_INHERITED} | {
+        "TMPDIR": str(scratch),
+        "WANDB_CACHE_DIR": str(scratch),
+        "WANDB_DATA_DIR": str(runs),  # where a model waits until it is uploaded
+        "WANDB_ERROR_REPORTING": "false",
+        "PYTHONPATH": os.pathsep.join(filter(None, libraries)),
+    }
 
 
 def _remove_dangling_links(folder: Path) -> None:
