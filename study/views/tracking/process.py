@@ -178,6 +178,7 @@ def _environment(runs: Path, scratch: Path) -> dict[str, str]:
         "WANDB_CACHE_DIR": str(scratch),
         "WANDB_DATA_DIR": str(runs),  # where a model waits until it is uploaded
         "WANDB_ERROR_REPORTING": "false",
+        "WANDB_SILENT": "true",  # or logging in waits for the server, to print a name
         "PYTHONPATH": os.pathsep.join(filter(None, libraries)),
     }
 
