@@ -50,14 +50,15 @@ rsync_exclude: ["**/__pycache__"]
 # The head chooses the versions, and lists them in a mounted folder, which is copied to each worker.
 # (The autoscaler ignores cluster_synced_files.)
 setup_commands:
-  - >-
-    python3 -c 'import ensurepip' ||
-    (sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv)
+  - >-  # Triton builds a launcher at its first use, with gcc and Python's headers
+    dpkg -s python3-venv python3-dev gcc > /dev/null 2>&1 ||
+    (sudo apt-get update &&
+    sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv python3-dev gcc)
   - test -d ~/edgenoise-venv || python3 -m venv ~/edgenoise-venv
   - grep -q edgenoise-venv ~/.bashrc || echo 'source ~/edgenoise-venv/bin/activate' >> ~/.bashrc
   - rm -rf ~/edgenoise/build
 head_setup_commands:
-  - cd ~/edgenoise && pip install --quiet '.[cluster]'
+  - cd ~/edgenoise && pip install --quiet torch==2.13.0 '.[cluster]'  # the one that CI tests
   - pip freeze --exclude edgenoise > ~/edgenoise/study/.versions
 worker_setup_commands:
   - cd ~/edgenoise && pip install --quiet --constraint ~/edgenoise/study/.versions '.[cluster]'

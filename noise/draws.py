@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_WORDS_AHEAD = 1 << 21  # 16 MB for each stream
 _WORD = 1 << 64
 _INCREMENT = 0x9E3779B97F4A7C15 - _WORD
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9 - _WORD), (27, 0x94D049BB133111EB - _WORD), (31, None))
@@ -26,6 +27,7 @@ class Draws:
 
     keys: Tensor  # (seeds, 1) int64
     stream: str = ""
+    ahead: "tuple[Lookahead, int] | None" = None  # and which of its parts this is
 
     @classmethod
     def seeded(cls, seeds: Sequence[int], device: torch.device | str = "cpu") -> Self:
@@ -33,7 +35,7 @@ class Draws:
 
     def fork(self, name: str | int) -> "Draws":
         """An independent stream. The same name gives the same stream."""
-        return Draws(self.keys, f"{self.stream}/{name}")
+        return Draws(self.keys, f"{self.stream}/{name}", self.ahead)
 
     def at(self, iteration: int | Tensor) -> "Draws":
         """This stream in one iteration. A tensor keeps the counter on the device.
@@ -43,10 +45,15 @@ class Draws:
         return Draws(_mix(self.keys + iteration).view(-1, 1), self.stream)
 
     def split(self, parts: int) -> list["Draws"]:
-        return [Draws(keys, self.stream) for keys in self.keys.chunk(parts)]
+        """Into equal runs of rows. On a GPU, those that are used in order share their calls."""
+        ahead = None if self.keys.is_cpu else Lookahead(self.keys, parts)
+        chunks = enumerate(self.keys.chunk(parts))
+        return [Draws(keys, self.stream, ahead and (ahead, part)) for part, keys in chunks]
 
     def words(self, count: int) -> Tensor:
         """(seeds, count) uniform 64-bit patterns."""
+        if self.ahead:
+            return self.ahead[0].take(self.ahead[1], self.stream, count)
         positions = torch.arange(count, device=self.keys.device).mul_(_INCREMENT)
         return _mix(positions + (self.keys ^ _digest(self.stream)))
 
@@ -92,6 +99,23 @@ class Draws:
 def seed_or_random(seed: int | None) -> int:
     """Without a seed, PyTorch's global generator picks one, so `torch.manual_seed` governs it."""
     return int(torch.randint(1 << 62, ()) if seed is None else seed)
+
+
+class Lookahead:
+    """Draws a stream for the next parts too. A draw is 15 kernel launches, whatever its size."""
+
+    def __init__(self, keys: Tensor, parts: int) -> None:
+        self._keys, self._rows = keys, len(keys) // parts
+        self._drawn: dict[tuple[str, int], dict[int, Tensor]] = {}
+
+    def take(self, part: int, stream: str, count: int) -> Tensor:
+        """Words are handed out once, since their taker changes them in place."""
+        if part not in self._drawn.get((stream, count), {}):
+            parts = max(_WORDS_AHEAD // max(self._rows * count, 1), 1)
+            keys = self._keys[part * self._rows : (part + parts) * self._rows]
+            words = Draws(keys, stream).words(count).split(self._rows)
+            self._drawn[stream, count] = dict(enumerate(words, part))
+        return self._drawn[stream, count].pop(part)
 
 
 def sort_rows(keys: Tensor) -> Tensor:

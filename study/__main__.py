@@ -1,5 +1,13 @@
-"""`python -m edgenoise.study` is the `edgenoise` command."""
+"""The `edgenoise` command's process. `python -m edgenoise.study` is the same."""
 
-from edgenoise.study.cli import main
+from edgenoise.study import cli
+from edgenoise.study.streams import spell_out_what_streams_lack
 
-raise SystemExit(main())
+
+def main() -> int:
+    spell_out_what_streams_lack()
+    return cli.main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -6,4 +6,8 @@ class InputError(ValueError):
 
 
 class StudyFailedError(RuntimeError):
-    """No trial of a study completed. The message gives the cause."""
+    """A study could not go on, or none of its trials completed. The message gives the cause."""
+
+
+class DeviceLostError(StudyFailedError):
+    """This process can no longer compute on its device. Another process may."""

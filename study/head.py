@@ -1,4 +1,4 @@
-"""What a submitted job runs on the cluster's head: `run OUT`, or `pack FOLDER`."""
+"""What a job runs on the cluster's head: `keep UPLOAD`, `run UPLOAD OUT`, or `pack FOLDER`."""
 
 import base64
 import io
@@ -11,8 +11,10 @@ from pathlib import Path
 from edgenoise.study.cli import guarded
 from edgenoise.study.config.loading import read_request
 from edgenoise.study.execution.ray.submission import PARCEL_MARK, STAGED
+from edgenoise.study.execution.ray.uploads import join_pieces, keep_piece
+from edgenoise.study.streams import spell_out_what_streams_lack
 
-STUDIES = Path("~/edgenoise-studies")
+STUDIES, UPLOADS = Path("~/edgenoise-studies"), Path(".uploads")
 
 
 def run(out: str, staged: Path) -> None:
@@ -31,11 +33,19 @@ def print_packed(folder: str) -> None:
     print(PARCEL_MARK + base64.b64encode(content.getvalue()).decode())
 
 
-if __name__ == "__main__":
-    verb, target = sys.argv[1:]
-    uploaded = Path(STAGED).absolute()
+def main(verb: str, target: str, out: str = "") -> None:
+    job_files = Path.cwd()
     STUDIES.expanduser().mkdir(exist_ok=True)
     os.chdir(STUDIES.expanduser())
-    raise SystemExit(
-        guarded(lambda: run(target, uploaded) if verb == "run" else print_packed(target))
-    )
+    if verb == "pack":
+        print_packed(target)
+        return
+    keep_piece(job_files, UPLOADS / target)
+    if verb == "run":
+        join_pieces(UPLOADS / target, job_files / STAGED)
+        run(out, job_files / STAGED)
+
+
+if __name__ == "__main__":
+    spell_out_what_streams_lack()
+    raise SystemExit(guarded(lambda: main(*sys.argv[1:])))

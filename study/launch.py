@@ -1,7 +1,7 @@
 """One launch of a study: open its folder, run what is left, and write the views."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
@@ -43,6 +43,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
         stack.enter_context(_quiet_optuna())
         stack.enter_context(locked(path))
         if mirror := Mirror(url) if (url := _s3_url(out)) else None:
+            stack.enter_context(mirror.held())
             mirror.restore()
         folder.ledger.catch_up()  # with the mirror, or a process that held the lock until now
         record_launch(plan, folder)
@@ -60,7 +61,7 @@ def launch(request: Request, out: str | None, address: str | None, *, progress: 
         result = Result(folder)
         try:
             with display.following(planner):
-                _execute(planner, address)
+                _execute(planner, address, display.say)
         finally:
             write_tables(result)
         if planner.skipped:
@@ -125,17 +126,17 @@ def _is_job_server(address: str | None) -> bool:
     return str(address).startswith(("http://", "https://"))
 
 
-def _execute(planner: Planner, address: str | None) -> None:
+def _execute(planner: Planner, address: str | None, say: Callable[[str], None]) -> None:
     if planner.is_finished:
         return
     planner.plan.prepare()
     is_serial = planner.trials_left() <= 1 or planner.plan.study.resources.concurrency == 1
     if address is None and is_serial:
-        run_here(planner)
+        run_here(planner, say)
     else:
         from edgenoise.study.execution.ray.tuning import run_on_ray  # Ray takes a second to import
 
-        run_on_ray(planner, address)
+        run_on_ray(planner, address, say)
 
 
 def _write_report(result: Result) -> list[tuple[str, str]]:

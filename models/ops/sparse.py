@@ -1,6 +1,7 @@
 """Sparse matrices for several seeds at once, held as one block-diagonal CSR matrix."""
 
 import warnings
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,9 +11,11 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from edgenoise.noise.draws import sort_rows
-from edgenoise.noise.pairs import unpack
+from edgenoise.noise.pairs import EMPTY, unpack
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=r"edgenoise\.")
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)", module=r"edgenoise\.")
+
+GATHERED_VALUES = 1 << 25  # at once on a GPU, for each end of the entries
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class SparseBlocks:
         """(seeds, entries): z[row] · z[column] at each entry, from z (seeds, nodes, k)."""
         flat = z.reshape(-1, z.size(2))
         if not z.is_cpu:
-            return (flat[self.rows] * flat[self.columns]).sum(1).view_as(self.values)
+            return gathered_products(flat, self.rows, self.columns).view_as(self.values)
         # The CPU kernel walks the entries as given, repeats included, and gathers nothing.
         zeros, shape = flat.new_zeros(len(self.columns)), (len(flat), len(flat))
         pattern = torch.sparse_csr_tensor(
@@ -75,6 +78,14 @@ class SparseBlocks:
         )
         products: Tensor = torch.sparse.sampled_addmm(pattern, flat, flat.T)
         return products.values().view_as(self.values)
+
+
+def gathered_products(z: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """z[rows] · z[columns] for z (nodes, k), in chunks of bounded memory."""
+    size = max(GATHERED_VALUES // z.size(1), 1)
+    chunks = zip(rows.split(size), columns.split(size), strict=True)
+    parts = [z.index_select(0, a).mul_(z.index_select(0, b)).sum(1) for a, b in chunks]
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 class _Product(torch.autograd.Function):
@@ -103,18 +114,46 @@ def by_row(parts: list[tuple[Tensor, Tensor]], nodes: int) -> tuple[Tensor, Tens
     return keys, wide >> bits, wide & ((1 << bits) - 1)
 
 
+def spread_ends(edges: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+    """Each slot's two nodes, where an unused slot is the loop of some node, and not always of 0.
+
+    CUDA's product walks a row in one thread, so a long row would hold up all the others.
+    """
+    loops = torch.arange(edges.size(1), device=edges.device).remainder_(nodes).mul_((1 << 32) + 1)
+    return unpack(torch.where(edges == EMPTY, loops, edges))
+
+
 class Adjacency:
     """A + I for each seed's undirected graph."""
 
     def __init__(self, edges: Tensor, nodes: int, dtype: torch.dtype = torch.float32) -> None:
         """`edges` is (seeds, slots), packed and distinct, with `EMPTY` in unused slots."""
-        high, low = unpack(edges)
+        high, low = unpack(edges) if edges.is_cpu else spread_ends(edges, nodes)
         diagonal = torch.arange(nodes, device=edges.device).expand(len(edges), -1)
         entries, rows, columns = by_row([(high, low), (low, high), (diagonal, diagonal)], nodes)
-        # Unused slots are copies of the entry (0, 0). Only the last copy counts.
+        # Unused slots are copies of an entry on the diagonal. Only the last copy counts.
         counted = (entries != entries.roll(-1, 1)).to(dtype)
         self.edges, self.nodes = edges, nodes
         self.ones = SparseBlocks.of(rows, columns, counted, (nodes, nodes))
+
+    def split(self, seeds: int) -> list["Adjacency"]:
+        """Into graphs of this many seeds, which share the work of sorting and normalising."""
+        if seeds == len(self.edges):
+            return [self]
+        count, ones = len(self.edges) // seeds, self.ones
+        height, entries = seeds * self.nodes, seeds * ones.values.size(1)
+        rows, columns = (each.view(count, -1) % height for each in (ones.rows, ones.columns))
+        starts = torch.arange(count, device=rows.device)[:, None]
+        offsets = ones.offsets.unfold(0, height + 1, height).sub(starts, alpha=entries)
+        by_seed = (each.split(seeds) for each in (self.edges, ones.values, self.normalised.values))
+        graphs = []
+        for row, column, offset, edges, counted, weights in zip(
+            rows, columns, offsets, *by_seed, strict=True
+        ):
+            graphs.append(graph := copy(self))
+            graph.edges, graph.ones = edges, SparseBlocks(row, column, offset, counted)
+            graph.normalised = graph.ones.with_values(weights)
+        return graphs
 
     def propagate(self, features: Tensor) -> Tensor:
         """Â · features, where Â = D^-½ (A + I) D^-½."""

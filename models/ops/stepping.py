@@ -4,7 +4,9 @@ The iteration and the edge counts live in fixed tensors on the device. A capture
 there, so it survives a changing rate, and the eager path is the same code without the capture.
 """
 
+import gc
 from collections.abc import Callable
+from weakref import WeakMethod, WeakSet
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +15,16 @@ Step = Callable[[Tensor, Tensor, int], None]  # takes the iteration, the counts 
 
 WARM_UP_STEPS = 3
 
+# They replay one after another and keep nothing between replays, so all share one memory pool.
+_live_graphs: WeakSet[torch.cuda.CUDAGraph] = WeakSet()
+
 
 class Stepper:
     def __init__(
         self, step: Step, state: nn.Module, seeds: int, device: torch.device, *, captures: bool
     ) -> None:
-        """`state` holds every tensor that a step changes."""
-        self._step, self._state = step, state
+        """`step` is a method of the stepper's owner. `state` holds every tensor that it changes."""
+        self._step, self._state = WeakMethod(step), state  # a cycle would keep the tensors alive
         self._captures = captures and device.type == "cuda"
         self._iteration = torch.zeros((), dtype=torch.int64, device=device)
         self._counts = torch.zeros(seeds, 1, dtype=torch.int64, device=device)
@@ -39,7 +44,9 @@ class Stepper:
                 self._advance(capacity)
 
     def _advance(self, capacity: int) -> None:
-        self._step(self._iteration, self._counts, capacity)
+        step = self._step()
+        assert step is not None
+        step(self._iteration, self._counts, capacity)
         self._iteration.add_(1)
 
     def _captured(self, capacity: int) -> torch.cuda.CUDAGraph:
@@ -52,8 +59,10 @@ class Stepper:
             for _ in range(WARM_UP_STEPS):
                 self._advance(capacity)
         torch.cuda.current_stream().wait_stream(side)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+        gc.collect()  # an old graph that is freed during a capture would invalidate it
+        graph, earlier = torch.cuda.CUDAGraph(), next(iter(_live_graphs), None)
+        with torch.cuda.graph(graph, pool=earlier.pool() if earlier else None):
             self._advance(capacity)
+        _live_graphs.add(graph)
         self._state.load_state_dict(before)
         return graph

@@ -5,11 +5,12 @@ import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 
 from edgenoise.study.errors import InputError
+from edgenoise.study.execution.lease import LEASE_FILE, Lease
 from edgenoise.study.files import replace_file, replacing
 from edgenoise.study.results.events import LAUNCH_START, LEDGER_FILE
 
@@ -37,21 +38,29 @@ class Mirror:
         _, self._bucket, *parts = self.folder.parts
         self._prefix = "/".join(parts) + "/"
         self._s3 = boto3.client("s3")
+        self._lease = Lease(self._s3, self._bucket, self._prefix, self.folder)
         self._sent: dict[str, tuple[int, int] | None] = {}  # each file's size and time of change
         self._uploader = ThreadPoolExecutor(1)
         self._upload: Future[None] | None = None
         self._started_at = time.monotonic()
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For this launch alone to write. It also shows that the bucket can be written."""
+        with ExitStack() as stack:
+            with self._explained(InputError):
+                stack.enter_context(self._lease.held())
+            yield
+
     def restore(self) -> None:
-        """Check that the bucket can be written, and take over what it has and the disk lacks."""
+        """Take over what the bucket has and the disk lacks."""
         with self._explained(InputError):
-            self._s3.put_object(Bucket=self._bucket, Key=f"{self._prefix}.probe", Body=b"")
-            self._s3.delete_object(Bucket=self._bucket, Key=f"{self._prefix}.probe")
             pages = self._s3.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix
             )
             keys = (item["Key"] for page in pages for item in page.get("Contents", ()))
             names = [key.removeprefix(self._prefix) for key in keys if not key.endswith("/")]
+            names = [name for name in names if name != LEASE_FILE]
             ours = self.folder / LEDGER_FILE
             if LEDGER_FILE not in names:
                 if names and not ours.exists():
@@ -72,6 +81,7 @@ class Mirror:
 
     def push_if_due(self) -> None:
         """In the background. One that fails is made up for by the next."""
+        self._lease.check()
         is_idle = self._upload is None or self._upload.done()
         if is_idle and time.monotonic() - self._started_at >= PERIOD_SECONDS:
             self._started_at = time.monotonic()
@@ -97,10 +107,12 @@ class Mirror:
 
     def _send(self, snapshot: Path) -> None:
         try:
+            self._lease.renew()
             files = {path.relative_to(snapshot).as_posix(): path for path in _files_in(snapshot)}
             for name in sorted(files, key=lambda name: name == LEDGER_FILE):
                 status = files[name].stat()
                 if self._sent.get(name) != (version := (status.st_size, status.st_mtime_ns)):
+                    self._lease.check()
                     self._s3.upload_file(str(files[name]), self._bucket, self._prefix + name)
                     self._sent[name] = version
             for name in self._sent.keys() - files.keys():

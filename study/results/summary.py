@@ -80,6 +80,8 @@ class Summary:
     comparisons: list[Comparison]
     provenance: list[Provenance]  # of the launches that trained something, the latest last
     devices: list[str]
+    failures: Counter[str]  # by cause, of the trials that were not started again
+    trials: int  # also without those that were
 
 
 def summarise(ledger: Ledger) -> Summary:
@@ -96,8 +98,18 @@ def summarise(ledger: Ledger) -> Summary:
     trained = {id(record.launch) for record in records} or {id(launch)}
     provenance = [each.provenance for each in ledger.launches if id(each) in trained]
     devices = sorted({record.end.device for record in records if record.end.device})
+    replaced = {record.replaces for record in records}
+    standing = [record for record in records if record.trial not in replaced]
+    failures = Counter(record.end.error for record in standing if record.end.error)
     return Summary(
-        launch.name, len(ledger.launches), cells, _comparisons(cells), provenance, devices
+        launch.name,
+        len(ledger.launches),
+        cells,
+        _comparisons(cells),
+        provenance,
+        devices,
+        failures,
+        len(standing),
     )
 
 

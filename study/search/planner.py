@@ -79,11 +79,15 @@ class Planner:
             watcher()
         return trial in self._busy
 
+    def take_back(self, trial: int) -> None:
+        """The job never began, and is offered again."""
+        self._busy.remove(trial)
+
     def lose(self, trial: int, cause: str) -> None:
         """The job's worker is gone. The trial is offered again, from its last checkpoint."""
         self._losses[trial] += 1
         if self._losses[trial] < ATTEMPTS:
-            self._busy.remove(trial)
+            self.take_back(trial)
         else:
             error = f"its worker died {ATTEMPTS} times, perhaps for lack of memory: {cause}"
             self.receive(trial, Report(error=error))

@@ -1,5 +1,6 @@
 """Runs jobs one after another in one process, under Ray or without it."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ from typing import Any
 import torch
 
 from edgenoise.study.config.launch import Resources
-from edgenoise.study.errors import InputError
+from edgenoise.study.errors import DeviceLostError, InputError
 from edgenoise.study.tasks.task import Hardware, Task
+from edgenoise.study.training.devices import device_for, fault_of
 from edgenoise.study.training.jobs import Job, Report
 from edgenoise.study.training.trial import DivergedError, Trial
 
@@ -32,12 +34,18 @@ class Worker:
         torch.empty(30 << 20, dtype=torch.uint8)
 
     def reports(self, job: Job) -> Iterator[Report]:
-        """Train for as long as reports are asked for. A failure is a report too."""
+        """Train for as long as reports are asked for. A failure is a report too, unless it has
+        broken the device: every later job of this process would then fail as well.
+        """
         try:
             yield from self._within_memory(job)
         except (DivergedError, InputError) as error:
             yield Report(error=str(error), diverged=True)
         except Exception as error:
+            if fault := fault_of(self._device):
+                raise DeviceLostError(
+                    f"the GPU stopped working: {fault}. The same command resumes the study."
+                ) from error
             yield Report(error=f"{type(error).__name__}: {error}")
 
     def _within_memory(self, job: Job) -> Iterator[Report]:
@@ -52,10 +60,11 @@ class Worker:
                     job = replace(job, state=report.state or job.state)
                     yield report
                 return
-            except torch.OutOfMemoryError:
-                if together <= 1:
+            except RuntimeError as error:
+                if together <= 1 or not _is_lack_of_memory(error):
                     raise
                 together //= 2
+            gc.collect()  # a full GPU does not start the collector, and a user's module may need it
 
     def _train(self, job: Job, task: Task[Any, Any], together: int) -> Iterator[Report]:
         began = saved = time.monotonic()
@@ -106,9 +115,7 @@ class Worker:
             torch.set_num_threads(threads)
 
 
-def device_for(resources: Resources) -> torch.device:
-    if resources.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("resources.device=cuda, but PyTorch finds no GPU. Set it to cpu or auto.")
-    return torch.device(
-        "cuda" if resources.device != "cpu" and torch.cuda.is_available() else "cpu"
-    )
+def _is_lack_of_memory(error: RuntimeError) -> bool:
+    """CUDA's libraries allocate outside PyTorch, and report it in their own words."""
+    signs = ("out of memory", "insufficient resources", "_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)

@@ -23,6 +23,19 @@ DETAILED_CELLS = 8  # of more, the terminal gets one table, and the report draws
 
 
 def summary_text(summary: Summary) -> str:
+    return "\n\n".join([*failure_warnings(summary), _findings_text(summary)])
+
+
+def failure_warnings(summary: Summary) -> Iterator[str]:
+    if 2 * (failed := summary.failures.total()) > summary.trials:
+        cause, count = summary.failures.most_common(1)[0]
+        yield (
+            f"Warning: {failed} of {summary.trials} trials failed, so any winner is the best of "
+            f"few. The cause in {count} of them: {cause}"
+        )
+
+
+def _findings_text(summary: Summary) -> str:
     cells = summary.cells
     if len(cells) > DETAILED_CELLS:
         table = "\n".join(_table(side_by_side([(axes_text(c.axes), c) for c in cells])))

@@ -5,7 +5,7 @@ What the sandbox makes us override:
 - each node's private address, and `use_internal_ips`, since moto's machines exist only as records;
 - the SSH user, which is root;
 - the set-up commands: there is no package index, so nodes use this test's own Python;
-- one worker at most, with two cores.
+- one worker at most, with two cores, and `resources.device=cpu`, since its GPU is only declared.
 """
 
 import base64
@@ -20,11 +20,14 @@ from tempfile import TemporaryDirectory
 import boto3
 import numpy as np
 import pytest
+from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models import EC2Backend
 from moto.server import ThreadedMotoServer
 from ruamel.yaml import YAML
 
 from edgenoise import study
 from support import (
+    COMMAND,
     REPOSITORY,
     arguments_for,
     assert_same_figures,
@@ -51,6 +54,7 @@ SETTINGS = {
     "search.sampler": "grid",
     "search.confirm": 2,
     "resources.checkpoint_seconds": 0,
+    "resources.device": "cpu",
 }
 
 
@@ -143,7 +147,9 @@ def cluster():
             f"ray up -y --no-config-cache --disable-usage-stats {base}/cluster.yaml", cwd=REPOSITORY
         )
         forward = ["ray", "dashboard", "--no-config-cache", str(base / "cluster.yaml")]
-        tunnel = subprocess.Popen(forward, cwd=REPOSITORY, stdout=subprocess.DEVNULL)
+        tunnel = subprocess.Popen(
+            forward, cwd=REPOSITORY, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        )
         stack.callback(tunnel.kill)
         shell(
             "until (: < /dev/tcp/127.0.0.1/8265) 2> /dev/null; do sleep 0.2; done",
@@ -171,7 +177,16 @@ def test_a_study_outlives_its_client_scales_a_worker_up_and_comes_back(cluster, 
     arguments = ["run", *arguments_for(SETTINGS), f"--address={JOBS}", "--out=s3://lab/first"]
     assert len(instances()) == 1
 
-    job = run_cli(*arguments, "--detach").stdout.strip()
+    def no_quota(*_, **__):
+        raise EC2ClientError("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(EC2Backend, "run_instances", no_quota)
+        job = run_cli(*arguments, "--detach").stdout.strip()
+        with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as client:
+            reason = next(line for line in client.stderr if "autoscaler" in line)
+            client.kill()
+    assert "gpu worker: (MaxSpotInstanceCountExceeded): Max spot instance count" in reason
     followed = run_cli(*arguments, timeout=150)
     assert job in followed.stderr
     assert followed.stdout.startswith("Of a node's hidden links")
@@ -193,7 +208,8 @@ def test_a_study_outlives_its_client_scales_a_worker_up_and_comes_back(cluster, 
         assert on(base, address, f"grep -rlD skip {KEY} ~ {base}/t || true") == ""
 
 
-def test_a_job_can_be_stopped_and_its_finished_trials_are_fetched(cluster):
+def test_a_job_can_be_stopped_and_its_finished_trials_are_fetched(cluster, monkeypatch):
+    monkeypatch.setattr("edgenoise.study.execution.ray.uploads.PIECE_BYTES", 100_000)
     endless = SETTINGS | {
         "data.name": "citations",
         "search.sampler": "random",

@@ -56,6 +56,7 @@ def _start_private(stack: ExitStack, import_path: Sequence[str]) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     for_ray = {
         "HOME": str(home),
+        "USERPROFILE": str(home),  # the home on Windows
         "TMPDIR": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",

@@ -13,7 +13,9 @@ from edgenoise.study.errors import InputError
 Machine = dict[str, float]  # Ray's resources: CPU, GPU, memory
 
 AUTOSCALER_FILE = Path("~/ray_bootstrap_config.yaml")  # `ray up` leaves it on the head
+HEAD = "node:__internal_head__"  # a resource that only the head has
 SMALL_GPU_BYTES = 16e9
+GPU_SCRATCH_BYTES = 640e6  # the blocks that a GPU works in, which do not shrink with the graph
 GPU_SHARES = (0.25, 0.5, 1.0)  # more than four processes on one GPU mostly wait for each other
 RESERVED_FROM = 2e9  # less memory than this is what any core comes with
 
@@ -21,6 +23,7 @@ RESERVED_FROM = 2e9  # less memory than this is what any core comes with
 class Placement(NamedTuple):
     resources: Resources  # with nothing left open
     bundle: Machine  # one trial's share
+    slots: int  # how many such shares the cluster has
 
 
 class Demand(NamedTuple):
@@ -30,11 +33,14 @@ class Demand(NamedTuple):
     whole: int  # with all its seeds side by side
 
 
-def machines(*, is_private: bool) -> list[Machine]:
-    """Those that are up, and those that the autoscaler may start."""
-    alive = [node for node in ray.nodes() if node["Alive"]]
-    if is_private or not AUTOSCALER_FILE.expanduser().is_file():
-        return [node["Resources"] for node in alive]
+def machines_up() -> list[Machine]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def machines_to_come() -> list[Machine]:
+    """The workers that the autoscaler may start. A lab's own machines are all up already."""
+    if not AUTOSCALER_FILE.expanduser().is_file():
+        return []
     cluster = YAML(typ="safe").load(AUTOSCALER_FILE.expanduser())
     coming = [
         kind["resources"]
@@ -42,12 +48,7 @@ def machines(*, is_private: bool) -> list[Machine]:
         if name != cluster["head_node_type"] and kind.get("resources")
         for _ in range(kind.get("max_workers", cluster["max_workers"]))
     ]
-    if not coming:  # a lab's own machines, which are all up
-        return [node["Resources"] for node in alive]
-    head = [node["Resources"] for node in alive if "node:__internal_head__" in node["Resources"]]
-    return (
-        head + sorted(coming, key=lambda machine: -machine.get("GPU", 0))[: cluster["max_workers"]]
-    )
+    return sorted(coming, key=lambda machine: -machine.get("GPU", 0))[: cluster.get("max_workers")]
 
 
 def placement(asked: Resources, demand: Demand, cluster: list[Machine]) -> Placement:
@@ -58,7 +59,9 @@ def placement(asked: Resources, demand: Demand, cluster: list[Machine]) -> Place
     settled: dict[str, object] = {"cpus": cpus}
     has_gpu = any(machine.get("GPU") for machine in cluster)
     if asked.device == "cuda" or (asked.device == "auto" and has_gpu):
-        fitting = (share for share in GPU_SHARES if 2 * demand.whole <= share * SMALL_GPU_BYTES)
+        settled["device"] = "cuda"  # a worker that holds a GPU never falls back to its CPU
+        needed = 2 * (demand.whole + GPU_SCRATCH_BYTES)
+        fitting = (share for share in GPU_SHARES if needed <= share * SMALL_GPU_BYTES)
         bundle["GPU"] = settled["gpus"] = asked.gpus or next(fitting, 1.0)
     else:
         settled["device"] = "cpu"
@@ -71,7 +74,7 @@ def placement(asked: Resources, demand: Demand, cluster: list[Machine]) -> Place
             "Change resources.cpus or resources.device, or use fewer seeds."
         )
     settled["concurrency"] = min(asked.concurrency or slots, slots)
-    return Placement(asked.model_copy(update=settled), bundle)
+    return Placement(asked.model_copy(update=settled), bundle, slots)
 
 
 def _slots(machine: Machine, bundle: Machine) -> int:

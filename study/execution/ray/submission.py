@@ -5,6 +5,7 @@ The job carries the parsed data and no environment: a job's environment shows in
 
 import base64
 import io
+import secrets
 import shlex
 import tarfile
 import time
@@ -16,6 +17,7 @@ from typing import Any
 
 from edgenoise.study.errors import InputError, StudyFailedError
 from edgenoise.study.execution.mirror import is_ahead, local_folder
+from edgenoise.study.execution.ray.uploads import pieces_of
 from edgenoise.study.files import replace_file
 from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import ResultFolder, locked
@@ -63,11 +65,7 @@ class Submission:
         label = {"edgenoise": self._folder, "study": asked}
         with self._explained():
             if (job := self._under_way(label)) is None:
-                with TemporaryDirectory(prefix="edgenoise-") as scratch:
-                    record_launch(self._plan, ResultFolder(Path(scratch, STAGED)))
-                    environment = {"working_dir": scratch}
-                    arguments = ["run", self._s3_url or self._folder]
-                    job = self._submit(arguments, runtime_env=environment, metadata=label)
+                job = self._send(label)
         self._say(f"Job {job} goes on without this command. Run it again to follow and fetch.")
         self._say(f"To stop the job: ray job stop --address {self._address} {job}")
         return job
@@ -82,9 +80,26 @@ class Submission:
         if status == "STOPPED":
             raise StudyFailedError("the job was stopped. Run the command again to resume it.")
         if status != "SUCCEEDED" or PARCEL_MARK not in parcel:
-            cause = (log if status != "SUCCEEDED" else parcel).strip().rpartition("\n")[2]
-            raise StudyFailedError(f"the job failed: {cause.removeprefix('edgenoise: ')}")
+            cause = _last_line(log if status != "SUCCEEDED" else parcel)
+            raise StudyFailedError(f"the job failed: {cause}")
         return ResultFolder(out)
+
+    def _send(self, label: dict[str, str]) -> str:
+        """Each piece but the last has a job of its own, which only keeps it on the head."""
+        upload = secrets.token_hex(8)
+        with TemporaryDirectory(prefix="edgenoise-") as scratch:
+            record_launch(self._plan, staged := ResultFolder(Path(scratch, STAGED)))
+            for number, (piece, is_last) in enumerate(pieces_of(staged.path), 1):
+                files = {"working_dir": str(piece)}
+                if is_last:
+                    arguments = ["run", upload, self._s3_url or self._folder]
+                    job = self._submit(arguments, runtime_env=files, metadata=label)
+                    continue
+                self._say(f"Sending part {number} of the data.")
+                status, log = self._wait(self._submit(["keep", upload], runtime_env=files), None)
+                if status != "SUCCEEDED":
+                    raise InputError(f"the data did not reach the head: {_last_line(log)}")
+        return job
 
     def _under_way(self, label: dict[str, str]) -> str | None:
         for job in self._client.list_jobs():
@@ -141,7 +156,12 @@ class Submission:
         except OSError as error:
             raise InputError(
                 f"no job server answers at {self._address} ({type(error).__name__}). Start "
-                "`ray dashboard cluster.yaml`, and run the command again. A running study goes on."
+                "`ray dashboard cluster.yaml < /dev/null &`, and run the command again. A running "
+                "study goes on."
             ) from None
-        except RuntimeError as error:  # such as a missing extra, or data too large to upload
+        except RuntimeError as error:  # such as a missing extra
             raise InputError(f"{self._address}: {str(error).strip().splitlines()[-1]}") from None
+
+
+def _last_line(log: str) -> str:
+    return log.strip().rpartition("\n")[2].removeprefix("edgenoise: ")

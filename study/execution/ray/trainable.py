@@ -1,5 +1,6 @@
 """The actor that Ray Tune trains with. It lives through many trials."""
 
+import platform
 import time
 from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
@@ -8,9 +9,10 @@ import ray
 from ray import tune
 
 from edgenoise.study.config.launch import Resources
+from edgenoise.study.errors import InputError
 from edgenoise.study.training.jobs import Job, Report
 
-IDLE_SECONDS = 0.05
+IDLE_SECONDS, FAULTY_SECONDS = 0.05, 0.5
 Content = TypeVar("Content")
 
 
@@ -38,15 +40,25 @@ class JobRunner(tune.Trainable):
         """`tasks` holds object references: a node fetches each data set once, if it needs it."""
         from edgenoise.study.training.worker import Worker  # loads PyTorch
 
-        self._worker = Worker(lambda digest: ray.get(tasks[digest]), resources)
+        self._worker: Worker | None = None
+        try:
+            self._worker = Worker(lambda digest: ray.get(tasks[digest]), resources)
+        except InputError as error:
+            self._fault = f"on {platform.node()}, {error}"
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         job: Job | None = new_config["job"].take()
-        self._reports: Iterator[Report] | None = self._worker.reports(job) if job else None
+        self._reports: Iterator[Report] | None = None
+        if job and self._worker:
+            self._reports = self._worker.reports(job)
         return True
 
     def step(self) -> dict[str, Any]:
+        """A `DeviceLostError` passes through, since Tune ends an actor that raises."""
+        if self._worker is None:
+            time.sleep(FAULTY_SECONDS)
+            return {"fault": self._fault}
         if self._reports is None:
             time.sleep(IDLE_SECONDS)
         return {"report": Envelope(next(self._reports) if self._reports else None)}

@@ -9,6 +9,7 @@ import re
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import ray
@@ -18,8 +19,19 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from edgenoise.study.errors import StudyFailedError
+from edgenoise.study.execution.local import cpu_notice
 from edgenoise.study.execution.ray.cluster import connected, overriding
-from edgenoise.study.execution.ray.placement import Demand, Machine, machines, placement
+from edgenoise.study.execution.ray.health import LaunchWatch, autoscaler_log, fault_of_all_gpus
+from edgenoise.study.execution.ray.placement import (
+    HEAD,
+    Demand,
+    Machine,
+    Placement,
+    machines_to_come,
+    machines_up,
+    placement,
+)
 from edgenoise.study.execution.ray.trainable import Envelope, JobRunner
 from edgenoise.study.execution.scratch import folder_for_sockets, scratch_folder
 from edgenoise.study.search.planner import Planner
@@ -28,6 +40,7 @@ from edgenoise.study.training.jobs import Job
 # Tune ends an actor that has nothing to do, and a new one spends seconds on imports. So while the
 # next jobs wait for running ones, this many actors are held by idle trials, for this long.
 HELD_ACTORS, HOLD_SECONDS = 16, 20.0
+GIVE_UP_SECONDS = 600.0  # after a faulty GPU, for any worker to report
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -39,7 +52,7 @@ TUNE_SETTINGS = {
 }
 
 
-def run_on_ray(planner: Planner, address: str | None) -> None:
+def run_on_ray(planner: Planner, address: str | None, say: Callable[[str], None]) -> None:
     with (
         connected(address, sys.path if planner.plan.encoders else ()) as is_private,
         scratch_folder(folder_for_sockets()) as scratch,
@@ -47,28 +60,40 @@ def run_on_ray(planner: Planner, address: str | None) -> None:
         overriding(vars(logging.getLogger("ray")), level=logging.CRITICAL),
         warnings.catch_warnings(action="ignore"),
     ):
-        demand = Demand(*(planner.plan.trial_bytes(all_seeds_together=a) for a in (False, True)))
-        cluster = machines(is_private=is_private)
-        resources, bundle = placement(planner.plan.study.resources, demand, cluster)
+        coming = [] if is_private else machines_to_come()
+        placed = _place(planner, coming, say)
+        watches = [LaunchWatch(autoscaler_log(), say)] if coming else []
         tasks = {digest: ray.put(task) for digest, task in planner.plan.tasks.items()}
-        runner = tune.with_parameters(JobRunner, tasks=tasks, resources=resources)
-        planner.clock.workers = resources.concurrency or 1
+        runner = tune.with_parameters(JobRunner, tasks=tasks, resources=placed.resources)
+        planner.clock.workers = placed.resources.concurrency or 1
         while not planner.is_finished:
-            concurrency = min(resources.concurrency or 1, max(planner.trials_left(), 1))
-            _experiment(Dispatch(planner), runner, bundle, concurrency, str(scratch))
+            _experiment(Dispatch(planner, placed, say), runner, placed, watches, str(scratch))
+
+
+def _place(planner: Planner, coming: list[Machine], say: Callable[[str], None]) -> Placement:
+    """Machines that are rented for their GPUs are never used without them, unless that is asked."""
+    asked, cluster = planner.plan.study.resources, machines_up()
+    if coming:
+        cluster = [machine for machine in cluster if HEAD in machine] + coming
+    elif asked.device == "auto" and (fault := fault_of_all_gpus()):
+        say(cpu_notice(fault))
+        asked = asked.model_copy(update={"device": "cpu"})
+    demand = Demand(*(planner.plan.trial_bytes(all_seeds_together=a) for a in (False, True)))
+    return placement(asked, demand, cluster)
 
 
 def _experiment(
-    dispatch: "Dispatch", runner: Any, bundle: Machine, concurrency: int, scratch: str
+    dispatch: "Dispatch", runner: Any, placed: Placement, watches: list[LaunchWatch], scratch: str
 ) -> None:
     try:
         tune.run(
             runner,
-            resources_per_trial=tune.PlacementGroupFactory([bundle]),
+            resources_per_trial=tune.PlacementGroupFactory([placed.bundle]),
             search_alg=_JobSearcher(dispatch),
             scheduler=_ReportScheduler(dispatch),
             num_samples=-1,
-            max_concurrent_trials=concurrency,
+            max_concurrent_trials=placed.slots,
+            callbacks=watches,
             reuse_actors=True,
             raise_on_failed_trial=False,
             storage_path=scratch,
@@ -80,21 +105,33 @@ def _experiment(
         if not isinstance(error.__cause__, RayError):
             raise
         dispatch.lose_all(type(error.__cause__).__name__)
+    if dispatch.fatal_fault:
+        raise StudyFailedError(f"no worker can train: {dispatch.fatal_fault}")
 
 
 class Dispatch:
-    """Which job each of Tune's trials holds."""
+    """Which job each of Tune's trials holds.
 
-    def __init__(self, planner: Planner) -> None:
-        self._planner = planner
+    An actor whose GPU is faulty from the start gives its job back, and stays without one. It keeps
+    its share of that GPU, so that Ray places no other actor there.
+    """
+
+    def __init__(self, planner: Planner, placed: Placement, say: Callable[[str], None]) -> None:
+        self._planner, self._slots, self._say = planner, placed.slots, say
+        self._concurrency = min(placed.resources.concurrency or 1, max(planner.trials_left(), 1))
+        self._faulty: dict[str, str] = {}
+        self._has_heard = False  # from a worker that works
+        self.fatal_fault: str | None = None
         self._running: dict[str, int] = {}
         self._idle: set[str] = set()
         self._ready: list[Job] = []  # taken from the planner, each for an idle trial's actor
         self._last_job_at = time.monotonic()
 
     def suggest(self, tune_id: str) -> Any:
-        if self._planner.is_finished:
+        if self._planner.is_finished or self.fatal_fault:
             return Searcher.FINISHED
+        if len(self._running) + len(self._idle) >= self._concurrency:
+            return None
         if job := self._ready.pop(0) if self._ready else self._planner.next_job():
             self._running[tune_id], self._last_job_at = job.trial, time.monotonic()
         elif len(self._idle) < HELD_ACTORS and self._is_worth_waiting():
@@ -105,6 +142,10 @@ class Dispatch:
 
     def goes_on(self, trial: Trial, result: dict[str, Any]) -> bool:
         trial.config["job"].take()
+        if "fault" in result:
+            self._set_aside(trial.trial_id, result["fault"])
+            return not (self._planner.is_finished or self.fatal_fault)
+        self._has_heard = True
         if trial.trial_id in self._idle:
             if job := self._planner.next_job():
                 self._ready.append(job)
@@ -119,6 +160,7 @@ class Dispatch:
     def lose(self, trial: Trial) -> None:
         trial.config["job"].take()
         self._idle.discard(trial.trial_id)
+        self._faulty.pop(trial.trial_id, None)
         if trial.trial_id in self._running:
             lines = str(trial.get_pickled_error() or trial.get_error()).strip().splitlines()
             cause = [lines[-1], *filter(re.compile(r"[\w.]+Error: ").match, lines)][-1]
@@ -127,6 +169,17 @@ class Dispatch:
     def lose_all(self, cause: str) -> None:
         for trial in [*self._running.values(), *(job.trial for job in self._ready)]:
             self._planner.lose(trial, cause)
+
+    def _set_aside(self, tune_id: str, fault: str) -> None:
+        if fault not in self._faulty.values():
+            self._say(f"A worker is set aside: {fault}")
+        self._faulty[tune_id] = fault
+        self._idle.discard(tune_id)
+        if tune_id in self._running:
+            self._planner.take_back(self._running.pop(tune_id))
+        is_late = not self._has_heard and time.monotonic() - self._last_job_at > GIVE_UP_SECONDS
+        if len(self._faulty) >= self._slots or is_late:
+            self.fatal_fault = fault
 
     def _is_worth_waiting(self) -> bool:
         has_more = self._planner.trials_left() > len(self._running)

@@ -1,6 +1,6 @@
 """What each iteration of a link model trains on: a noisy graph, its target, and sampled pairs."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from edgenoise.study.config.links import LinkConfig
 from edgenoise.study.tasks.task import Hardware
 
 # A call costs more than its work on a small graph, so several iterations share the calls.
-ENTRIES_AT_ONCE = 130_000
+ENTRIES_AT_ONCE, GPU_ENTRIES_AT_ONCE = 130_000, 2_000_000
 COMPILED_FROM_PAIRS = 10**9  # over a whole trial: from here the kernel repays Numba's half second
 COMPILED_MAX_WIDTH = 32  # wider codes are nearly all products, which oneDNN does as fast
 
@@ -35,12 +35,15 @@ class Batches:
         """`graph` holds each seed's training edges."""
         self._config, self._edges, self._nodes = config, graph.edges, graph.nodes
         self._space = space
-        self.at_once = max(ENTRIES_AT_ONCE // graph.ones.values.numel(), 1)  # iterations
+        entries = ENTRIES_AT_ONCE if graph.edges.is_cpu else GPU_ENTRIES_AT_ONCE
+        self.at_once = max(entries // graph.ones.values.numel(), 1)  # iterations
         self._noise = lru_cache(maxsize=4)(
             lambda copies: EdgeNoise(graph.edges.repeat(copies, 1), space, config.noise.kind)
         )
-        self._all_pairs = _all_pairs(hardware, config, graph.nodes)
-        self.clean = Batch(features, graph, ReconstructionLoss(graph, space), self._pairs)
+        exact = _all_pairs(hardware, config, graph.nodes)
+        sampled = partial(SampledPairs, space=space, count=graph.edges.size(1))
+        pairs = (lambda _: exact) if config.train.loss == "dense" else sampled
+        self.clean = Batch(features, graph, ReconstructionLoss(graph, space), pairs)
 
     def counts(self, rates: Array) -> tuple[Tensor, int]:
         """A refit has more edges than the study was checked for, and may lack room for noise."""
@@ -59,24 +62,20 @@ class Batches:
         if capacity == 0:
             return [self.clean] * len(counts)
         noisy = self._noise(len(counts))(draws.fork("noise"), counts.flatten(0, 1), capacity)
-        edges, removed = (part.split(len(self._edges)) for part in (noisy.edges, noisy.removed))
-        return list(map(self._batch, edges, removed))
+        graphs = self._graphs(noisy.edges)
+        if (target := self._config.noise.target) == "clean":
+            return [self.clean._replace(graph=graph) for graph in graphs]
+        targets = graphs if target == "noisy" else self._graphs(noisy.removed)
+        return [
+            self.clean._replace(graph=graph, loss=ReconstructionLoss(each, self._space))
+            for graph, each in zip(graphs, targets, strict=True)
+        ]
 
-    def _batch(self, edges: Tensor, removed: Tensor) -> Batch:
-        graph = Adjacency(edges, self._nodes)
-        match self._config.noise.target:
-            case "noisy":
-                loss = ReconstructionLoss(graph, self._space)
-            case "clean":
-                loss = self.clean.loss
-            case "removed":
-                loss = ReconstructionLoss(Adjacency(removed, self._nodes), self._space)
-        return self.clean._replace(graph=graph, loss=loss)
-
-    def _pairs(self, draws: Draws) -> PairSum:
-        if self._config.train.loss == "dense":
-            return self._all_pairs
-        return SampledPairs(draws, self._space, count=self._edges.size(1))
+    def _graphs(self, edges: Tensor) -> list[Adjacency]:
+        """One for each iteration. The CPU builds them one by one, which stays in its cache."""
+        seeds = len(self._edges)
+        parts = edges.split(seeds) if edges.is_cpu else [edges]
+        return [graph for part in parts for graph in Adjacency(part, self._nodes).split(seeds)]
 
 
 def _all_pairs(hardware: Hardware, config: LinkConfig, nodes: int) -> PairSum:

@@ -110,7 +110,7 @@ class LinkTrainer:
 
     def _seeds(self) -> Iterator[tuple[LinkModel, SeedSplit, Tensor]]:
         """Each seed's model as it is now, its split, and its embedding of the training graph."""
-        embeddings = self._model.encoder.embed(self._features, self._graph)
+        embeddings = self._model.encoder.embed(self._features, self._graph).cpu()  # in one transfer
         for index, (split, z) in enumerate(zip(self._splits, embeddings, strict=True)):
             yield replace(self._model, seed=index, ranker=self._rankers[index]), split, z
 

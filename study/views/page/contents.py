@@ -34,6 +34,7 @@ from edgenoise.study.views.wording import (
     arms_of,
     caption,
     chosen_settings,
+    failure_warnings,
     figures_table,
     side_by_side,
 )
@@ -58,7 +59,7 @@ def _study(result: Result, title: str) -> Iterator[Section]:
     counts = ", ".join(f"{n:,} {status}" for status, n in trials.status.value_counts().items())
     is_finished = result.folder.is_concluded()
     lines = [f"Trials: {counts or 'none'}." + ("" if is_finished else " This study is unfinished.")]
-    yield Section(title, lines, is_heading=True)
+    yield Section(title, [*failure_warnings(summary), *lines], is_heading=True)
     if len(cells) > 1:
         yield from sweep_sections(rate_sweeps(summary, result.history))
         yield from _side_by_side([(name, result, cell) for name, cell in _named_cells(result)])

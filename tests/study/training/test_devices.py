@@ -1,6 +1,11 @@
 """Without a GPU, the meta device stands in: it has shapes and no values, so a step that reads one
 back, or whose shapes depend on one, fails there."""
 
+import gc
+import weakref
+from contextlib import contextmanager
+from unittest.mock import MagicMock
+
 import numpy as np
 import pytest
 import torch
@@ -8,8 +13,25 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from edgenoise import study
-from edgenoise.study.tasks.task import Hardware
-from support import QUICK, config_for, reports_of, rows_of, small_graph, small_signals, task_of
+from edgenoise.models.ops import sparse, stepping
+from edgenoise.noise import draws
+from edgenoise.study.config.loading import preset_paths, read_request
+from edgenoise.study.execution.ray.placement import GPU_SCRATCH_BYTES
+from edgenoise.study.search.plan import make_plan
+from edgenoise.study.tasks.task import PROCESS_BYTES, Hardware
+from edgenoise.study.training.groups import SeedGroups
+from support import (
+    QUICK,
+    config_for,
+    needs_data,
+    packed,
+    random_edges,
+    reports_of,
+    rows_of,
+    small_graph,
+    small_signals,
+    task_of,
+)
 
 GRAPH, SIGNALS = small_graph(), small_signals()
 RISING = {"noise.schedule": "linear", "noise.start": 0.1, "noise.rate": 0.5}
@@ -42,6 +64,26 @@ class Recorder(TorchDispatchMode):
             x for x in tree_leaves([arguments, keywords, result]) if isinstance(x, torch.Tensor)
         ]
         self.calls.append((operator, [(tensor.device.type, tensor.shape) for tensor in tensors]))
+        return result
+
+
+class Meter(TorchDispatchMode):
+    """Counts the operations that are not views, and the most bytes on the meta device at once."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations, self.peak, self._live = 0, 0, {}
+
+    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+        result = operator(*arguments, **keywords or {})
+        self.operations += not operator.is_view
+        for each in tree_leaves(result):
+            is_new = isinstance(each, torch.Tensor) and each.is_meta
+            is_new = is_new and each.layout == torch.strided  # a sparse one has no storage
+            if is_new and id(storage := each.untyped_storage()) not in self._live:
+                self._live[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self._live.pop, id(storage))
+        self.peak = max(self.peak, sum(self._live.values()))
         return result
 
 
@@ -97,6 +139,176 @@ def test_a_step_stays_on_its_device_reads_nothing_back_and_keeps_its_shapes(data
 def test_the_fixed_capacity_of_a_captured_step_changes_no_result(dataset, settings):
     fused, plain = (rows_of(reports_of(dataset, settings, fused=fused)) for fused in (True, False))
     assert fused == [pytest.approx(row, rel=1e-4) for row in plain]
+
+
+@pytest.mark.parametrize(
+    ("settings", "most"),
+    [
+        ({"model.name": "gae"}, 60),
+        ({"model.name": "gae", "train.loss": "sampled"}, 70),
+        ({"model.name": "vgae"}, 85),
+        ({"model.name": "arvge"}, 460),
+        ({"model.name": "gnae", "model.decoder": "mlp", "noise.target": "removed"}, 110),
+    ],
+)
+def test_an_iteration_of_the_default_path_issues_few_operations(settings, most):
+    config = config_for(GRAPH, settings | {"noise.rate": 0.2})
+    trainer = task_of(GRAPH).trainer(config, [1, 2], Hardware(torch.device("meta")))
+    with Meter() as meter:
+        trainer.advance(0, np.full((10, 2), 0.2))
+    assert meter.operations / 10 <= most
+
+
+def test_graphs_that_are_built_together_equal_those_built_alone():
+    edges = packed(*(random_edges(20, 30, seed) for seed in range(6)))
+    edges[:, 25:] = 0
+    for together, own in zip(sparse.Adjacency(edges, 20).split(2), edges.split(2), strict=True):
+        alone = sparse.Adjacency(own, 20)
+        assert together.edges.equal(own)
+        for part in ("ones", "normalised"):
+            blocks = (vars(getattr(graph, part)) for graph in (together, alone))
+            torch.testing.assert_close(*blocks, rtol=0, atol=0)
+
+
+def test_drawing_ahead_changes_no_number_in_any_order(monkeypatch):
+    monkeypatch.setattr(draws, "_WORDS_AHEAD", 30)
+    whole = draws.Draws.seeded([1, 2]).at(torch.arange(7)[:, None, None])
+    parts, ahead = whole.split(7), draws.Lookahead(whole.keys, 7)
+    for part in (0, 1, 1, 2, 3, 6, 4):
+        shared = draws.Draws(parts[part].keys, "", (ahead, part))
+        for stream in "ab":
+            assert shared.fork(stream).below(99, 5).equal(parts[part].fork(stream).below(99, 5))
+
+
+def test_unused_slots_lengthen_no_row_and_change_no_product(monkeypatch):
+    edges, x = torch.nn.functional.pad(packed(GRAPH.edges), (0, 600)), torch.rand(1, 60, 3)
+    in_row_0 = sparse.Adjacency(edges, 60)
+    with monkeypatch.context() as patch:
+        patch.setattr(sparse, "sort_rows", lambda keys: keys.sort().values)
+        patch.setattr(torch.Tensor, "is_cpu", False)
+        spread = sparse.Adjacency(edges, 60)
+    assert in_row_0.ones.offsets.diff().max() > 1200
+    assert spread.ones.offsets.diff().max() <= 40
+    assert spread.propagate(x).equal(in_row_0.propagate(x))
+
+
+def test_inner_products_in_chunks_equal_the_cpus_and_take_bounded_memory(monkeypatch):
+    ones, z = sparse.Adjacency(packed(GRAPH.edges), 60).ones, torch.rand(1, 60, 8)
+    with Meter() as meter:
+        rows = torch.empty(3_000_000, dtype=torch.int64, device="meta")
+        blocks = sparse.SparseBlocks(rows, rows, rows, torch.empty(1, len(rows), device="meta"))
+        blocks.inner_products(torch.empty(1, 20_000, 256, device="meta"))
+    assert meter.peak < 400e6  # one tensor of entries × latent is 3 GB
+    monkeypatch.setattr(sparse, "GATHERED_VALUES", 700)
+    chunked = sparse.gathered_products(z[0], ones.rows, ones.columns)
+    torch.testing.assert_close(chunked, ones.inner_products(z)[0])
+
+
+def peak_on_meta(task, config, seeds):
+    """Of training and of an evaluation's loss. The ranker stays on the host, so it is left out."""
+    config = config.for_graph(task.data.space)
+    if config.TASK == "links":
+        model = config.model.model_copy(update={"structure": False, "similarity": False})
+        rates = np.full((3, seeds), max(config.noise.limits or (0.7,)))
+        with Meter() as meter:
+            config = config.model_copy(update={"model": model})
+            trainer = task.trainer(config, range(seeds), Hardware(torch.device("meta")))
+            trainer.advance(0, rates)
+            batch = trainer._batches.noisy(trainer._draws, *trainer._batches.counts(rates[0]))
+            trainer.autoencoder.loss(batch, trainer._draws)
+        return meter.peak
+    train = config.train.model_copy(update={"lr_decay": False})
+    config, task = config.model_copy(update={"train": train}), type(task)(task.data, {})
+    trainer = task.trainer(config, range(seeds), Hardware(torch.device("cpu")))
+    with Meter() as meter:
+        moved_to_meta(trainer, {})
+        trainer.advance(0, np.zeros((1, seeds)))
+    return meter.peak
+
+
+@needs_data
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", preset_paths())
+def test_the_estimate_covers_the_peak_of_each_presets_largest_trial(preset):
+    text = study.presets(preset)
+    stand_in = "digits" if "graph_cae" in text else "pubmed"
+    needs_files = "data.edges=FILE" in text
+    plan = make_plan(read_request(preset, {"data.name": stand_in} if needs_files else {}), [])
+    trials = [(plan.task(cell), config) for cell in plan.study.cells for config in cell.corners]
+    task, config = max(trials, key=lambda trial: trial[0].footprint(trial[1]).total(10, 10))
+    seeds = max(len(config.seeds), len(plan.agenda.confirmation_seeds))
+    estimate = task.footprint(config).total(seeds, seeds) - PROCESS_BYTES + GPU_SCRATCH_BYTES
+    assert 0 < peak_on_meta(task, config, seeds) <= estimate
+
+
+@pytest.fixture
+def trainers(monkeypatch):
+    """Those that are alive, with the collector off as it nearly is beside a full GPU."""
+    alive, build = weakref.WeakSet(), SeedGroups.__init__
+
+    def watched(self, *arguments):
+        build(self, *arguments)
+        for _, trainer in self._groups:
+            alive.add(trainer)
+            alive.update(each for each in vars(trainer).values() if _holds_tensors(each))
+
+    monkeypatch.setattr(SeedGroups, "__init__", watched)
+    gc.disable()
+    yield alive
+    gc.enable()
+
+
+def _holds_tensors(part):
+    return isinstance(part, torch.nn.Module) or type(part).__name__ in ("Batches", "Stepper")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "settings"), [CAPTURED[3], CAPTURED[5], CAPTURED[7], NOISY_SIGNALS[0]]
+)
+def test_a_finished_trial_is_freed_without_the_collector(dataset, settings, trainers):
+    assert rows_of(reports_of(dataset, settings))
+    assert list(trainers) == []
+
+
+def test_a_trial_that_ran_out_of_memory_is_freed_before_the_next_attempt(trainers, monkeypatch):
+    counts, advance = [], SeedGroups.advance
+
+    def advance_one_at_most(self, first_iteration, rates):
+        counts.append(sum(hasattr(each, "evaluate") for each in trainers))
+        if len(self._groups) < 2:
+            raise RuntimeError("CUDA error: insufficient resources when calling `cusparseSpGEMM`")
+        advance(self, first_iteration, rates)
+
+    monkeypatch.setattr(SeedGroups, "advance", advance_one_at_most)
+    assert rows_of(reports_of(GRAPH, {}))
+    assert counts[:2] == [1, 2]
+
+
+def test_captures_share_the_pool_of_a_graph_that_is_alive(monkeypatch):
+    """PyTorch's capture is replaced here, so this shows only what it is asked for."""
+    pools = []
+
+    class Graph:
+        def pool(self):
+            return self.own
+
+    @contextmanager
+    def capturing(graph, pool):
+        graph.own = pool or object()
+        pools.append(graph.own)
+        yield
+
+    class Owner:
+        def step(self, iteration, counts, capacity):
+            pass
+
+    monkeypatch.setattr(torch, "cuda", MagicMock(CUDAGraph=Graph, graph=capturing))
+    owner = Owner()
+    stepper = stepping.Stepper(owner.step, torch.nn.ReLU(), 1, torch.device("cpu"), captures=True)
+    graphs = [stepper._captured(1), stepper._captured(2)]
+    graphs.clear()
+    stepper._captured(3)
+    assert pools[0] is pools[1] is not pools[2]
 
 
 @needs_gpu
