@@ -48,7 +48,7 @@ class Draws:
         """Into equal runs of rows. On a GPU, those that are used in order share their calls."""
         ahead = None if self.keys.is_cpu else Lookahead(self.keys, parts)
         chunks = enumerate(self.keys.chunk(parts))
-        return [Draws(keys, self.stream, ahead and (ahead, part)) for part, keys in chunks]
+        return [Draws(keys, self.stream, (ahead, part) if ahead else None) for part, keys in chunks]
 
     def words(self, count: int) -> Tensor:
         """(seeds, count) uniform 64-bit patterns."""

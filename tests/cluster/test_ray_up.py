@@ -209,7 +209,7 @@ def test_a_study_outlives_its_client_scales_a_worker_up_and_comes_back(cluster, 
 
 
 def test_a_job_can_be_stopped_and_its_finished_trials_are_fetched(cluster, monkeypatch):
-    monkeypatch.setattr("edgenoise.study.execution.ray.uploads.PIECE_BYTES", 100_000)
+    monkeypatch.setattr("edgenoise.study.execution.ray.uploads.PIECE_BYTES", 200_000)
     endless = SETTINGS | {
         "data.name": "citations",
         "search.sampler": "random",

@@ -5,6 +5,7 @@ The job carries the parsed data and no environment: a job's environment shows in
 
 import base64
 import io
+import logging
 import secrets
 import shlex
 import tarfile
@@ -115,7 +116,12 @@ class Submission:
 
     def _submit(self, arguments: list[str], **options: Any) -> str:
         command = ["python", "-P", "-m", "edgenoise.study.head", *arguments]
-        return str(self._client.submit_job(entrypoint=shlex.join(command), **options))
+        before = logging.root.manager.disable
+        logging.disable(logging.WARNING)  # Ray would advise leaving each large piece out
+        try:
+            return str(self._client.submit_job(entrypoint=shlex.join(command), **options))
+        finally:
+            logging.disable(before)
 
     def _wait(self, job: str, say: Callable[[str], None] | None) -> tuple[str, str]:
         shown = 0
