@@ -13,7 +13,9 @@ from torch import Tensor
 from edgenoise.noise.draws import sort_rows
 from edgenoise.noise.pairs import EMPTY, unpack
 
-warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)", module=r"edgenoise\.")
+warnings.filterwarnings(
+    "ignore", "Sparse (CSR tensor support|invariant checks)", module=r"edgenoise\."
+)
 
 GATHERED_VALUES = 1 << 25  # at once on a GPU, for each end of the entries
 

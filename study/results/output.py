@@ -21,7 +21,8 @@ _FORMULA = re.compile(r"\s*(?:=|[-+](?![0-9.]*(?:[eE][-+]?[0-9]+)?\Z)|@(?![\w.]*
 def write_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         with replacing(path) as file:
-            table.to_parquet(file, index=False)
+            # Given the file, pandas 3.0 would reopen it by a name that the locale may not spell.
+            file.write(table.to_parquet(index=False))
     elif path.is_dir() or path.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"cannot write a table to {path}. Name a .csv or a .parquet file.")
     else:
