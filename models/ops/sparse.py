@@ -68,25 +68,26 @@ class SparseBlocks:
         )
         return product.view(seeds, -1, width)
 
-    def inner_products(self, z: Tensor) -> Tensor:
-        """(seeds, entries): z[row] · z[column] at each entry, from z (seeds, nodes, k)."""
+    def inner_products(self, z: Tensor, other: Tensor | None = None) -> Tensor:
+        """(seeds, entries): z[row] · z[column], or · other[column], from z (seeds, nodes, k)."""
         flat = z.reshape(-1, z.size(2))
+        right = flat if other is None else other.reshape(flat.shape)
         if not z.is_cpu:
-            return gathered_products(flat, self.rows, self.columns).view_as(self.values)
+            return gathered_products(flat, right, self.rows, self.columns).view_as(self.values)
         # The CPU kernel walks the entries as given, repeats included, and gathers nothing.
         zeros, shape = flat.new_zeros(len(self.columns)), (len(flat), len(flat))
         pattern = torch.sparse_csr_tensor(
             self.offsets, self.columns, zeros, shape, check_invariants=False
         )
-        products: Tensor = torch.sparse.sampled_addmm(pattern, flat, flat.T)
+        products: Tensor = torch.sparse.sampled_addmm(pattern, flat, right.T)
         return products.values().view_as(self.values)
 
 
-def gathered_products(z: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """z[rows] · z[columns] for z (nodes, k), in chunks of bounded memory."""
+def gathered_products(z: Tensor, other: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """z[rows] · other[columns], both (nodes, k), in chunks of bounded memory."""
     size = max(GATHERED_VALUES // z.size(1), 1)
     chunks = zip(rows.split(size), columns.split(size), strict=True)
-    parts = [z.index_select(0, a).mul_(z.index_select(0, b)).sum(1) for a, b in chunks]
+    parts = [z.index_select(0, a).mul_(other.index_select(0, b)).sum(1) for a, b in chunks]
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 

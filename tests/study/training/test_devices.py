@@ -200,7 +200,7 @@ def test_inner_products_in_chunks_equal_the_cpus_and_take_bounded_memory(monkeyp
         blocks.inner_products(torch.empty(1, 20_000, 256, device="meta"))
     assert meter.peak < 400e6  # one tensor of entries × latent is 3 GB
     monkeypatch.setattr(sparse, "GATHERED_VALUES", 700)
-    chunked = sparse.gathered_products(z[0], ones.rows, ones.columns)
+    chunked = sparse.gathered_products(z[0], z[0], ones.rows, ones.columns)
     torch.testing.assert_close(chunked, ones.inner_products(z)[0])
 
 
