@@ -14,7 +14,7 @@ from pyg import keep_freed_memory
 from timing import milliseconds, repeated
 from torch_geometric.utils import add_random_edge, dropout_edge, remove_self_loops, to_undirected
 
-from edgenoise.noise import perturb
+from edgenoise.noise.edge_index import perturb
 
 
 def with_pyg(edge_index: torch.Tensor, rate: float, nodes: int, kind: str) -> torch.Tensor:

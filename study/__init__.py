@@ -3,6 +3,8 @@
 from edgenoise.study.api import (
     dry_run,
     embed,
+    faults,
+    impute,
     load,
     predict,
     presets,
@@ -19,6 +21,8 @@ __all__ = [
     "StudyFailedError",
     "dry_run",
     "embed",
+    "faults",
+    "impute",
     "load",
     "predict",
     "presets",

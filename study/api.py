@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -16,7 +17,7 @@ from edgenoise.study.search.agenda import Agenda
 if TYPE_CHECKING:
     import pandas as pd
 
-    from edgenoise.study.tasks.signals.predict import Reconstruction
+    from edgenoise.study.tasks.signals.given import Reconstruction
     from edgenoise.study.tasks.task import Predictor
     from edgenoise.study.views.result import Result
 
@@ -165,6 +166,27 @@ def reconstruct(folder: Folder, signals: Any) -> Reconstruction:
     """A Graph-CAE's output for a file, table or array of signals, with its errors."""
     reconstruction: Reconstruction = _predictor(folder).reconstruct(_source(signals))
     return reconstruction
+
+
+def impute(folder: Folder, signals: Any) -> pd.DataFrame:
+    """A file, table or array of signals in its own shape, with only its gaps filled.
+
+    `attrs["notes"]` has what the command line prints beside it.
+    """
+    return _predictor(folder).impute(_source(signals))
+
+
+def faults(
+    folder: Folder, signals: Any, *, top: int | None = None, sensors: bool = False
+) -> pd.DataFrame:
+    """Columns time, node, reading, expected and score: the flagged readings, or the `top` worst.
+
+    With `sensors`, the dead, stuck and biased ones: node, kind, start, end, readings and score.
+    `attrs["notes"]` has what the command line prints beside it.
+    """
+    if top is not None and not (isinstance(top, Integral) and top >= 1):
+        raise InputError(f"top={top!r} should be a whole number from 1.")
+    return _predictor(folder).faults(_source(signals), top, sensors=sensors)
 
 
 @overload

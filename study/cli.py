@@ -85,9 +85,20 @@ def _reconstruct(arguments: Arguments) -> None:
     _write(tables[arguments.errors], arguments.out)
 
 
+def _impute(arguments: Arguments) -> None:
+    _write(api.impute(arguments.folder, arguments.file), arguments.out)
+
+
+def _faults(arguments: Arguments) -> None:
+    choice = {"top": arguments.top, "sensors": arguments.sensors}
+    _write(api.faults(arguments.folder, arguments.file, **choice), arguments.out)
+
+
 def _write(table: Any, out: Path | None) -> None:
     from edgenoise.study.results.output import csv_text, write_table
 
+    for note in table.attrs.get("notes", ()):
+        print(note, file=sys.stderr)
     if out:
         write_table(table, user_path(out))
     else:
@@ -147,7 +158,11 @@ def _parse(argv: Sequence[str]) -> Arguments:
     predict = command(_predict, "Score missing links: source,target,score.")
     embed = command(_embed, "Write node embeddings, or the codes of signals.")
     reconstruct = command(_reconstruct, "Reconstruct signals, or give their errors.")
-    for each in (predict, embed, reconstruct):
+    impute = command(_impute, "Write a table of signals again, with its gaps filled.")
+    faults = command(
+        _faults, "List faulty readings, worst first: time,node,reading,expected,score."
+    )
+    for each in (predict, embed, reconstruct, impute, faults):
         each.add_argument("folder", metavar="DIR", help="a result folder")
         each.add_argument("--out", metavar="FILE", type=Path, help="a .csv or .parquet file")
     choice = predict.add_mutually_exclusive_group()
@@ -162,7 +177,12 @@ def _parse(argv: Sequence[str]) -> Arguments:
     predict.add_argument("--edges", metavar="FILE", help="add these edges first, without training")
     predict.add_argument("--features", metavar="FILE", help="and these nodes' features")
     embed.add_argument("file", metavar="FILE", nargs="?", help="signals, for a Graph-CAE")
-    reconstruct.add_argument("file", metavar="FILE", help="signals")
+    for each in (reconstruct, impute, faults):
+        each.add_argument("file", metavar="FILE", help="signals")
+    faults.add_argument("--top", metavar="K", type=int, help="the K worst, flagged or not")
+    faults.add_argument(
+        "--sensors", action="store_true", help="list dead, stuck and biased sensors"
+    )
     reconstruct.add_argument(
         "--errors", choices=["sample", "node"], help="give the error of each sample, or each node"
     )

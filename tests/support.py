@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from scipy.signal import lfilter
 
 from edgenoise.models.links.graph import Graph, NodeFeatures
 from edgenoise.models.links.losses import ReconstructionLoss
@@ -97,6 +98,17 @@ def small_signals(samples=80, channels=1, seed=0):
     return SignalData(
         numbered(30), edges, weights=weights, signals=Signals(values.astype(np.float32))
     )
+
+
+def sensor_readings(rows, sensors, missing=0.0):
+    """Hourly readings around 50 that share two wandering causes, with a little noise."""
+    random = np.random.default_rng(0)
+    causes = lfilter([3], [1, -0.9], random.normal(size=(rows, 2)), axis=0)
+    angles = np.linspace(0, 1.5, sensors)
+    values = 50 + causes @ [np.cos(angles), np.sin(angles)] + random.normal(0, 0.2, (rows, sensors))
+    times = pd.date_range("2024", periods=rows, freq="h", name="time")
+    table = pd.DataFrame(values, times).add_prefix("s")
+    return table.mask(random.random(table.shape) < missing)
 
 
 def config_for(dataset, settings):

@@ -15,13 +15,16 @@ from edgenoise.models.signals.levels import Level
 
 
 class Scaling(NamedTuple):
-    """The model sees (reading − centre) / spread, and 0 where a reading is missing."""
+    """The model sees (reading − centre) / spread, and 0 where a reading is missing.
+
+    Both have the readings' precision, as large readings may vary by less than float32 resolves.
+    """
 
     centre: Tensor  # (..., nodes, 1, channels): each node's mean
     spread: Tensor  # (..., 1, 1, channels): one for all nodes, so that errors keep their weights
 
     def inputs(self, readings: Tensor) -> Tensor:
-        return ((readings - self.centre) / self.spread).nan_to_num_(0)
+        return ((readings - self.centre) / self.spread).float().nan_to_num_(0)
 
     def readings(self, outputs: Tensor) -> Tensor:
         return outputs * self.spread + self.centre

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from edgenoise.study.config.keys import nest, unknown_name, validated
 from edgenoise.study.config.links import ArgeConfig, ArvgeConfig, GaeConfig, GnaeConfig
 from edgenoise.study.config.noise import unread_keys
-from edgenoise.study.config.signals import CaeConfig
+from edgenoise.study.config.signals import CaeConfig, MaskedConfig
 from edgenoise.study.config.trial import SIGNAL_SETS, TrialConfig
 
 MODELS: dict[str, type[TrialConfig]] = {
@@ -18,6 +18,7 @@ MODELS: dict[str, type[TrialConfig]] = {
     "arge": ArgeConfig,
     "arvge": ArvgeConfig,
     "gnae": GnaeConfig,
+    "masked_cae": MaskedConfig,
     "graph_cae": CaeConfig,
 }
 SECTIONS = ("data", "model", "noise", "train", "split")

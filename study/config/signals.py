@@ -1,4 +1,4 @@
-"""The settings of the Graph-CAE. The defaults are the paper's."""
+"""The settings of the Graph-CAE, whose defaults are the paper's, and of its masked form."""
 
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -47,7 +47,7 @@ class SignalTraining(Training):
     loss: Annotated[Literal["charbonnier", "mse"], AnyCase] = Field(
         "charbonnier", description="For a Graph-CAE, the error that training lowers."
     )
-    batch_size: Count = Field(256, description="Samples in one iteration.")
+    batch_size: Count = Field(256, description="A graph_cae's samples in one iteration.")
     lr_decay: bool = Field(False, description="Lower the learning rate to 0 along a cosine.")
     test_noise: Fraction = Field(
         0.2, description="The share of edges swapped in the graph that `perturbed_mse` is taken on."
@@ -73,3 +73,46 @@ class CaeConfig(TrialConfig):
     split: SampleSplit
 
     TASK: ClassVar = "signals"
+
+
+class MaskedCae(Model):
+    window: int = Field(
+        48, ge=4, le=4096, multiple_of=4, description="The rows that a masked_cae sees at once."
+    )
+    hidden: Count = Field(48, le=1024, description="A masked_cae's channels.")
+    layers: int = Field(3, ge=0, le=20, description="A masked_cae's convolutions of its code.")
+    correlated: int = Field(
+        20, ge=0, le=100, description="Also link each sensor to this many most correlated ones."
+    )
+
+
+class MaskedTraining(Training):
+    iterations: Count = Field(5000, le=MAX_ITERATIONS)
+    lr: Positive = 0.004
+    eval_every: Count = 500
+    metric: Annotated[Literal["gap_mae", "gap_mse"], AnyCase] = "gap_mae"
+    batch_size: Count | None = Field(
+        None, description="A masked_cae's windows in one iteration. Unset: about 7,000 readings."
+    )
+    lr_decay: bool = True
+    hide: float = Field(0.4, gt=0, lt=1, description="The share of readings hidden in training.")
+
+    SIGN: ClassVar = -1
+
+
+class ReadingSplit(Split):
+    test: float = Field(0.05, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _is_sealed(self) -> Self:
+        if self.resample:
+            raise ValueError("all seeds of masked_cae share one split. Compare split.seed instead.")
+        return self
+
+
+class MaskedConfig(TrialConfig):
+    model: MaskedCae
+    train: MaskedTraining
+    split: ReadingSplit
+
+    TASK: ClassVar = "gaps"

@@ -21,7 +21,11 @@ STUDY_SECTIONS: dict[str, type[Section]] = {
     "wandb": Wandb,
 }
 FILE_KEYS = tuple(f"data.{name}" for name in Data.FILES)
-RIVALS = {"data.name": FILE_KEYS, "data.edges": ("data.name",)}  # setting one unsets these
+RIVALS = {  # setting one unsets these
+    "data.name": FILE_KEYS,
+    "data.edges": ("data.name",),
+    "data.signals": ("data.name",),
+}
 VARIANT = "variant"  # the axis whose values are named sets of keys
 MAX_CELLS = 10_000
 

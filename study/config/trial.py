@@ -29,6 +29,13 @@ class Data(Section):
     )
     directed: bool = Field(False, description="Whether a → b and b → a are different edges.")
     signals: str | None = Field(None, description="Readings: rows are samples, columns are nodes.")
+    coordinates: str | None = Field(
+        None, description="Sensors' positions, instead of `data.edges`."
+    )
+    distances: bool | None = Field(
+        None,
+        description="Whether the numbers in a graph of sensors are distances. Detected if unset.",
+    )
     val_edges: str | None = Field(None, description="The validation edges, instead of random ones.")
     test_edges: str | None = Field(None, description="The test edges, instead of random ones.")
     val_negatives: str | None = Field(
@@ -50,7 +57,7 @@ class Data(Section):
     part: str | None = Field(None, description="The sheet or variable, in a file that has several.")
 
     HELD_OUT: ClassVar = ("val_edges", "test_edges", "val_negatives", "test_negatives")
-    FILES: ClassVar = ("edges", "features", "target_features", "signals", *HELD_OUT)
+    FILES: ClassVar = ("edges", "features", "target_features", "signals", "coordinates", *HELD_OUT)
 
     @field_validator("ignore", mode="before")
     @classmethod
@@ -59,8 +66,14 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.name is None) == (self.edges is None):
-            raise ValueError("set either data.name (such as cora) or data.edges (a file).")
+        if (self.name is None) == ((self.edges or self.signals) is None):
+            raise ValueError(
+                "set either data.name (such as cora), or files: data.edges or data.signals."
+            )
+        if self.coordinates and (self.edges or not self.signals):
+            raise ValueError("data.coordinates goes with data.signals, instead of data.edges.")
+        if self.distances is not None and not (self.edges and self.signals):
+            raise ValueError("data.distances goes with data.edges and data.signals. Remove it.")
         given = set(self.model_dump(exclude_defaults=True))
         clashes = {
             "name": given
@@ -88,7 +101,11 @@ class Data(Section):
 
     @property
     def title(self) -> str:
-        return self.name or Path(str(self.edges)).name
+        return self.name or Path(str(self.edges or self.signals)).name
+
+    @property
+    def has_graph(self) -> bool:
+        return any((self.name, self.edges, self.coordinates))
 
     @property
     def has_signals(self) -> bool:
@@ -143,7 +160,7 @@ class TrialConfig(Section):
         description="N for the seeds 1 to N, a span such as 5..9, or a list.",
     )
 
-    TASK: ClassVar[Literal["links", "signals"]]
+    TASK: ClassVar[Literal["links", "signals", "gaps"]]
 
     @field_validator("seeds", mode="before")
     @classmethod
@@ -161,8 +178,10 @@ class TrialConfig(Section):
 
     @model_validator(mode="after")
     def _model_suits_data(self) -> Self:
-        if self.TASK == "signals" and not self.data.has_signals:
-            raise ValueError("graph_cae needs signals. Set data.signals, or data.name=mnist.")
+        if self.TASK != "links" and not self.data.has_signals:
+            raise ValueError(
+                f"{self.model.name} needs signals. Set data.signals, or data.name=mnist."
+            )
         if self.TASK == "links" and self.data.has_signals:
             raise ValueError(f"{self.model.name} reads no signals. Set model.name=graph_cae.")
         return self

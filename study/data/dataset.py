@@ -163,6 +163,7 @@ class SignalData(Dataset):
     signals: Signals
     weights: Array | None = None  # (edges,) positive
     positions: Array | None = None  # (nodes, 2), for drawing
+    times: Array | None = None  # (samples,) ascending; dates are microseconds since 1970
 
     @property
     def channels(self) -> int:
@@ -177,16 +178,17 @@ class SignalData(Dataset):
         return adjacency_of(self.edges, self.nodes, weights)
 
     def for_saved_model(self) -> Self:
-        return replace(self, signals=self.signals._replace(values=self.signals.values[:0]))
+        signals = self.signals._replace(values=self.signals.values[:0])
+        return replace(self, signals=signals, times=None)
 
     def _arrays(self) -> dict[str, Array | None]:
         signals = {f"signal_{k}": np.asarray(v) for k, v in self.signals._asdict().items()}
-        return {"weights": self.weights, "positions": self.positions} | signals
+        return {"weights": self.weights, "positions": self.positions, "times": self.times} | signals
 
     @staticmethod
     def _fields_from(saved: Mapping[str, Array]) -> dict[str, Any]:
         details = (saved[f"signal_{name}"].item() for name in Signals._fields[1:])
-        fields = {name: saved.get(name) for name in ("weights", "positions")}
+        fields = {name: saved.get(name) for name in ("weights", "positions", "times")}
         return fields | {"signals": Signals(saved["signal_values"], *details)}
 
 

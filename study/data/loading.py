@@ -16,10 +16,13 @@ from edgenoise.study.data.dataset import LinkData, SignalData, feature_matrix
 from edgenoise.study.data.held_out import read_part, with_held_out
 from edgenoise.study.data.kinds import link_graph
 from edgenoise.study.data.named import IMAGE_SETS, LINK_SETS
+from edgenoise.study.data.readers.coordinates import read_places
 from edgenoise.study.data.readers.features import ListedFeatures, features_from, with_features
 from edgenoise.study.data.readers.graph_formats import graph_from
 from edgenoise.study.data.readers.graphs import ListedGraph
-from edgenoise.study.data.readers.signals import read_signals, with_signals
+from edgenoise.study.data.readers.signal_columns import with_signals
+from edgenoise.study.data.readers.signals import ListedSignals, read_signals
+from edgenoise.study.data.signal_graphs import on_places, with_distances_understood, without_graph
 from edgenoise.study.errors import InputError
 
 
@@ -81,19 +84,30 @@ def _with_each_sides_features(graph: LinkData, given: Mapping[str, Any], data: D
     return replace(graph, features=feature_matrix(sparse.block_diag(blocks)), notes=tuple(notes))
 
 
-def load_signals(data: Data, objects: Mapping[str, Any]) -> SignalData:
+def load_signals(data: Data, objects: Mapping[str, Any], *, in_time: bool = False) -> SignalData:
+    """`in_time` sorts the rows by their times, and keeps those and every digit of the readings."""
     if data.name:
         return IMAGE_SETS[data.name]()
     given = _given(data, objects)
-    listed = _listed_graph(given["data.edges"], data)
-    with explained(listed.notes):
-        graph = listed.simplified(
-            weighted=True, origin=origin_of(given["data.edges"], "data.edges")
-        )
-    with explained(graph.notes):
-        signals = read_signals(given["data.signals"], graph.ids, "data.signals", data.part)
-    with explained((*graph.notes, *signals.notes)):
-        return with_signals(graph, signals, graph_has_names=listed.has_names)
+
+    def read(nodes: list[str], notes: Sequence[str] = ()) -> ListedSignals:
+        with explained(notes):
+            signals = read_signals(given["data.signals"], nodes, "data.signals", data.part)
+        return signals.in_time() if in_time else signals.narrowed()._replace(times=None)
+
+    if data.edges:
+        listed = _listed_graph(given["data.edges"], data)
+        with explained(listed.notes):
+            origin = origin_of(given["data.edges"], "data.edges")
+            graph = listed.simplified(weighted=True, origin=origin)
+        signals = read(graph.ids, graph.notes)
+        with explained((*graph.notes, *signals.notes)):
+            dataset = with_signals(graph, signals, graph_has_names=listed.has_names)
+            return with_distances_understood(dataset, listed, data)
+    places = read_places(given["data.coordinates"], data.part) if data.coordinates else None
+    signals = read((places and places.ids) or [])
+    with explained(signals.notes):
+        return on_places(places, signals) if places else without_graph(signals)
 
 
 @contextmanager

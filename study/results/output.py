@@ -37,7 +37,8 @@ def csv_text(table: pd.DataFrame) -> str:
     start = others[-1] + 1 if len(others) else 0
     safe = _without_formulas(table.iloc[:, :start])
     if start == table.shape[1]:
-        return safe.to_csv(index=False, header=header, lineterminator="\n")
+        has_header = table.attrs.get("has_header", True)
+        return safe.to_csv(index=False, header=header if has_header else False, lineterminator="\n")
     lines: list[str] = []
     rows = ([*row, ""] if start else row for row in safe.to_numpy(object, na_value="").tolist())
     sink = SimpleNamespace(write=lines.append)

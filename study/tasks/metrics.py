@@ -46,6 +46,10 @@ METRICS = {
     "charbonnier": Metric("Charbonnier error", is_share=False),
     "mse": Metric("MSE", is_share=False),
     "perturbed_mse": Metric("MSE on a perturbed graph", is_share=False),
+    "gap_mae": Metric(
+        "MAE in gaps", is_share=False, sentence="A filled reading is off by {} on average."
+    ),
+    "gap_mse": Metric("MSE in gaps", is_share=False),
 }
 BASELINES = {
     "common_neighbours": "Common neighbours",
@@ -63,6 +67,9 @@ BASELINES = {
     TERMS_ALONE: "Ranker without the autoencoder",
     "pca": "PCA",
     "mean": "Training mean",
+    "interpolation": "Linear interpolation",
+    "neighbours": "Neighbours' mean",
+    "low_rank": "Low-rank fill",
 }
 
 
@@ -115,6 +122,12 @@ def signal_metrics(outcomes: Outcomes) -> Metrics:
     return {
         name: float(total / max(present, 1)) for name, total in zip(names, errors, strict=False)
     }
+
+
+def gap_metrics(outcomes: Outcomes) -> Metrics:
+    """`gaps` is (3, rows): hidden readings, and the sums of their absolute and squared errors."""
+    hidden, absolute, squared = outcomes["gaps"].sum(1).tolist()
+    return {"gap_mae": absolute / max(hidden, 1), "gap_mse": squared / max(hidden, 1)}
 
 
 def mean_metrics(each: Iterable[Metrics]) -> Metrics:

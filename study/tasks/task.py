@@ -30,6 +30,7 @@ Config = TypeVar("Config", bound=TrialConfig)
 Loaded = TypeVar("Loaded", bound=Dataset)
 
 PROCESS_BYTES = 600 << 20  # Python with PyTorch loaded
+TRAIN_FOR_GAPS = "Train one that is: edgenoise run gaps data.signals=FILE"
 
 
 class Footprint(NamedTuple):
@@ -102,6 +103,12 @@ class Predictor(Protocol):
     def embed(self, signals: Any) -> pd.DataFrame: ...
 
     def reconstruct(self, signals: Any) -> Any: ...
+
+    def impute(self, signals: Any) -> pd.DataFrame:
+        raise InputError(f"this model was not trained to fill gaps. {TRAIN_FOR_GAPS}")
+
+    def faults(self, signals: Any, top: int | None, *, sensors: bool) -> pd.DataFrame:
+        raise InputError(f"this model was not trained to find faults. {TRAIN_FOR_GAPS}")
 
 
 class Task(ABC, Generic[Config, Loaded]):

@@ -7,10 +7,12 @@ from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.transforms import Compose, RandomLinkSplit
 from torch_geometric.utils import coalesce, is_undirected, to_undirected
 
-from edgenoise.noise import AddEdgeNoise, adaptive_rate, noise_rates, perturb
 from edgenoise.noise.draws import Draws
+from edgenoise.noise.edge_index import perturb
 from edgenoise.noise.edges import EdgeNoise
+from edgenoise.noise.rate_tables import adaptive_rate, noise_rates
 from edgenoise.noise.spaces import PairSpace
+from edgenoise.noise.transform import AddEdgeNoise
 from edgenoise.study.training.rates import RateController
 from support import REPOSITORY, config_for, packed, pair_set, random_edges, small_graph
 

@@ -39,12 +39,18 @@ def test_the_links_tutorial():
 
 
 @pytest.mark.slow
-def test_the_signals_tutorial_finds_its_fault():
+def test_the_signals_tutorial_fills_its_gaps_and_finds_its_faults():
     follow("signals.md")
-    worst = [
-        pd.read_csv(name, index_col=0).mse.idxmax() for name in ("by-time.csv", "by-sensor.csv")
-    ]
-    assert worst == ["2024-01-03 01:10:00", "s12"]
+    truth, given, filled = (
+        pd.read_csv(f"{n}.csv", index_col=0) for n in ("truth", "air", "filled")
+    )
+    ours, line = (
+        (each - truth)[given.isna()].abs().mean().mean() for each in (filled, given.interpolate())
+    )
+    assert ours < line / 2
+    assert pd.read_csv("faults.csv").iloc[0, :2].tolist() == ["2024-01-25 14:00:00", "s12"]
+    assert pd.read_csv("sensors.csv", index_col=0).kind.to_dict() == {"s4": "stuck", "s7": "biased"}
+    assert pd.read_csv("codes.csv").shape == (720, 9)
 
 
 def test_the_example_study_is_valid():

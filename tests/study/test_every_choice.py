@@ -45,7 +45,7 @@ def cases():
                 [*SCHEDULES, ADAPTIVE] if key == "noise.schedule" else choices(field.annotation)
             )
             yield from ((task, key, value) for value in values if key not in ELSEWHERE)
-    yield from (("links", "model.name", name) for name in MODELS if name != "graph_cae")
+    yield from (("links", "model.name", name) for name in MODELS if MODELS[name].TASK == "links")
 
 
 @pytest.mark.parametrize(("task", "key", "value"), list(cases()))

@@ -18,6 +18,9 @@ from edgenoise.study.data.readers.values import (
 from edgenoise.study.errors import InputError
 
 _WEIGHT_NAME = re.compile(r"(edge)?\W?weights?|w|strength", re.IGNORECASE)
+_DISTANCE_NAME = re.compile(
+    r"(?i)(.*[\W_])?(dist(ances?)?|cost|length|km|met(er|re)s|miles)([\W_].*)?"
+)
 _ZERO = r"(?i)[-+]?0*[.,]?0+(e[-+]?\d+)?|0\.|false"
 _YES, _NO = (
     r"(?i)\+?1(\.0*)?|t(rue)?|y(es)?|pos(itive)?",
@@ -29,11 +32,18 @@ _LABEL_NAME = re.compile(
 )
 
 
+def is_distance_name(name: str) -> bool:
+    return bool(_DISTANCE_NAME.fullmatch(name))
+
+
 def read_weights(graph: ListedGraph, table: Table, others: list[int], data: Data) -> list[int]:
     """Set the graph's weights, 0 for a row that is no edge. Returns the columns that were used."""
     if (weight := _weight_column(table, others, data)) is not None:
         graph.weights = _weights(table, weight, data)
-        if not table.names and not data.weight:
+        graph.are_distances = is_distance_name(table.label(weight)) if table.names else None
+        if data.has_signals and (graph.are_distances if data.distances is None else data.distances):
+            graph.weights = np.where(graph.weights == 0, 1e-30, graph.weights)  # in one place
+        elif not table.names and not data.weight:
             graph.notes.append(f"{table.label(weight)} is taken as weights")
     others = [column for column in others if column != weight]
     if (label := _label_column(table, others, data, graph.notes)) is not None:
@@ -48,7 +58,11 @@ def _weight_column(table: Table, others: list[int], data: Data) -> int | None:
         return table.column(data.weight, "data.weight")
     if not table.names:
         return others[0] if data.has_signals and len(others) == 1 and not data.label else None
-    for column in (c for c in others if _WEIGHT_NAME.fullmatch(table.label(c))):
+    named = [c for c in others if _WEIGHT_NAME.fullmatch(table.label(c))]
+    if data.has_signals:
+        named += [c for c in others if is_distance_name(table.label(c))]
+        named += others if data.distances and len(others) == 1 else []
+    for column in named:
         # A stray word among the weights is a mistake to point out, not a reason to drop them all.
         if (is_number(table.cells[column]) | is_missing(table.cells[column])).mean() > 0.8:
             return column

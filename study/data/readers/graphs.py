@@ -39,6 +39,7 @@ class ListedGraph:
     features: Any = None  # a matrix with a row for each id
     has_names: bool = True  # false where the ids are only a matrix's row numbers
     is_matrix: bool = False
+    are_distances: bool | None = None  # what the weights are, if a header says so
     notes: list[str] = field(default_factory=list)
     marked_by: str = "weight"  # what messages call the column that marks pairs as no edge
     headers: tuple[str, str] | None = None  # an edge list's names for its ends, or two empty ones

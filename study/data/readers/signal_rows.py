@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
+from edgenoise.study.data.readers.signal_layout import Layout
 from edgenoise.study.data.readers.size_limits import check_count
 from edgenoise.study.data.readers.tables import Table, is_saved_index
 from edgenoise.study.data.readers.values import (
@@ -23,6 +24,10 @@ _TIME = "t|(date|time|datetime|timestamp|epoch|year|month|day|hour|minute|second
 _UNIT = r"([\W_]\D*)?"  # a unit may follow a name, but `sample_1` is a node
 _TIME_NAME = re.compile(_TIME + _UNIT, re.IGNORECASE)
 _COUNTER_NAME = re.compile("(index|sample|step)" + _UNIT, re.IGNORECASE)
+_NODE_NAME = re.compile(r"(?i)(node|sensor|station|site|detector|device|id)[\W_]?(id|code|name)?")
+_CLOCK_TIME = r"(?i)\d{1,2}:\d\d[\d:.]*( ?[ap]m)?"
+_DATE_PARTS = {"year", "month", "day", "hour", "minute", "second"}
+REPEATED_TIMES = 0.05  # the share of rows that may repeat a time, as when clocks go back
 UNIT_ROWS = 3  # data loggers write up to this many rows of units and kinds below the header
 WIDEST_LONG_TABLE = 20
 
@@ -30,6 +35,11 @@ WIDEST_LONG_TABLE = 20
 def is_label_name(name: str) -> bool:
     """Whether a header says that its column tells the samples apart."""
     return is_saved_index(name) or bool(_TIME_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name))
+
+
+def is_node_name(name: str) -> bool:
+    """Whether a header says that its column lists sensors."""
+    return bool(_NODE_NAME.fullmatch(name))
 
 
 def holds_words(rows: pd.DataFrame) -> Array:
@@ -53,6 +63,21 @@ def without_unit_rows(table: Table) -> Table:
     return table._replace(cells=table.cells.drop(lines), notes=(*table.notes, note))
 
 
+def listed_nodes(table: Table) -> list[str]:
+    """Where no graph names the nodes: those of a table with a row for each time and node."""
+    if table.cells.shape[1] > WIDEST_LONG_TABLE:
+        return []
+    is_worded = holds_words(table.body)
+    for column, name in enumerate(table.top):
+        cells = table.body[[column]]
+        is_only_text = len(is_worded) == 3 and is_worded[column] and not is_label_name(name)
+        if is_node_name(name) or (is_only_text and moments_of(cells, [""]) is None):
+            ids = whole_ids(as_text(table.body[column].drop_duplicates())).tolist()
+            if 2 <= len(ids) <= len(cells) / 2:
+                return ids
+    return []
+
+
 def node_column(table: Table, nodes: set[str]) -> int | None:
     """The column that lists the nodes, again for each time, if the table has one."""
     if table.cells.shape[1] > WIDEST_LONG_TABLE:
@@ -72,7 +97,7 @@ def node_column(table: Table, nodes: set[str]) -> int | None:
     return ranked[0] if ranked else None
 
 
-def pivoted(table: Table, key: int, nodes: set[str]) -> Table:
+def pivoted(table: Table, key: int, nodes: set[str]) -> tuple[Table, Layout]:
     """A row for each time and a column for each node, from a row for each time and node."""
     if (
         table.top[key] not in nodes
@@ -114,13 +139,14 @@ def pivoted(table: Table, key: int, nodes: set[str]) -> Table:
     wide = pd.concat([labels, pd.DataFrame(values)], axis=1).set_axis([*titles, *ids_found], axis=1)
     # A node's first rows may lack some times, which then turn up late.
     if (moments := moments_of(labels, titles)) is not None:
-        wide = wide.iloc[moments.argsort(kind="stable")]
+        order = moments.argsort(kind="stable")
+        wide, samples = wide.iloc[order], order.argsort()[samples]
     note = f"a row for each time and node, with the readings in {table.label(readings[0])}"
-    return Table.of(wide, origin)._replace(notes=(*table.notes, note))
+    layout = Layout(rows.drop(columns=readings), table.names, (samples, columns))
+    return Table.of(wide, origin)._replace(notes=(*table.notes, note)), layout
 
 
-def moments_of(labels: pd.DataFrame, names: list[str]) -> Array | None:
-    """Each row's rank in time. None if no column holds times."""
+def _time_columns(labels: pd.DataFrame, names: list[str]) -> dict[str, Array]:
     found: dict[str, Array] = {}
     for name, is_worded, (_, column) in zip(
         names, holds_words(labels), labels.items(), strict=True
@@ -130,7 +156,12 @@ def moments_of(labels: pd.DataFrame, names: list[str]) -> Array | None:
                 if is_worded and not as_text(column.head(20)).str.contains(r"\d[-/.: ]").all():
                     continue  # trying every row of remarks as a date is slow
                 found[name.lower() + str(len(found))] = times_in(column, "")
-    if not found:
+    return found
+
+
+def moments_of(labels: pd.DataFrame, names: list[str]) -> Array | None:
+    """Each row's rank in time. None if no column holds times."""
+    if not (found := _time_columns(labels, names)):
         return None
     coarsest_first = sorted(
         found, key=lambda name: (not name.startswith("year"), not name.startswith("month"))
@@ -139,7 +170,29 @@ def moments_of(labels: pd.DataFrame, names: list[str]) -> Array | None:
     return np.asarray(times.groupby(coarsest_first).ngroup())
 
 
-def is_newest_first(moments: Array) -> bool:
-    """Clocks change and hours wrap around, so a few steps may go the other way."""
-    steps = np.diff(moments)
-    return bool((steps < 0).sum() > 4 * (steps > 0).sum())
+def timing_of(labels: pd.DataFrame, names: list[str]) -> tuple[bool, bool, Array | None]:
+    """Whether the newest row is first, whether the rows are shuffled, and their times."""
+    if (moments := moments_of(labels, names)) is None:
+        return False, False, None
+    # Clocks change and hours wrap around, so a few steps may go the other way.
+    back, forth = ((sign * np.diff(moments) > 0).sum() for sign in (-1, 1))
+    newest_first = bool(back > 4 * forth)
+    return newest_first, not newest_first and 3 * back > len(labels), _times_of(labels, names)
+
+
+def _times_of(labels: pd.DataFrame, names: list[str]) -> Array | None:
+    """From a year, a month, a day and so on, from a date and a time of day, or from one column."""
+    is_clock = np.array(
+        [as_text(c.head(20)).str.fullmatch(_CLOCK_TIME).all() for _, c in labels.items()]
+    )
+    others, other_names = labels.loc[:, ~is_clock], np.array(names)[~is_clock].tolist()
+    candidates = []
+    parts = labels.set_axis([name.lower() for name in names], axis=1).filter(list(_DATE_PARTS))
+    with suppress(ValueError):  # unless they make up a date
+        candidates.append(times_in(pd.to_datetime(parts.astype(float)), ""))
+    if is_clock.any() and others.shape[1]:
+        joined = as_text(others.iloc[:, -1]) + " " + as_text(labels.iloc[:, int(is_clock.argmax())])
+        candidates += _time_columns(joined.to_frame(), ["time"]).values()
+    candidates += _time_columns(others, other_names).values()
+    fewest = (1 - REPEATED_TIMES) * len(labels)
+    return next((times for times in candidates if len(np.unique(times)) >= fewest), None)

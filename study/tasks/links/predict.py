@@ -24,7 +24,7 @@ from edgenoise.study.data.readers.edge_lists import read_pairs
 from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.links.building import saved_link_model
 from edgenoise.study.tasks.links.reasons import reasons
-from edgenoise.study.tasks.task import Query, SavedModel
+from edgenoise.study.tasks.task import Predictor, Query, SavedModel
 
 MAX_ROWS = 50_000_000
 PER_LISTED_NODE = 10
@@ -32,7 +32,7 @@ PER_LISTED_NODE = 10
 _tell = logging.getLogger("edgenoise").warning
 
 
-class LinkPredictor:
+class LinkPredictor(Predictor):
     def __init__(self, saved: SavedModel) -> None:
         config, data, self._arrays = saved
         assert isinstance(config, LinkConfig)

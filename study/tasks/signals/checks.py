@@ -4,8 +4,9 @@ import numpy as np
 
 from edgenoise.noise.rates import share_of
 from edgenoise.study.config.signals import CaeConfig, SampleSplit
-from edgenoise.study.config.trial import Split
+from edgenoise.study.config.trial import Split, TrialConfig
 from edgenoise.study.data.dataset import SignalData, Signals
+from edgenoise.study.data.signal_graphs import EARLY_SHARE
 from edgenoise.study.errors import InputError
 from edgenoise.study.tasks.task import Footprint, check_can_resample, check_room_for_noise
 
@@ -14,6 +15,13 @@ LARGEST_READING = 1e15  # sums of squares must stay within float32
 
 
 def check_signals(config: CaeConfig, dataset: SignalData) -> None:
+    check_one_kind(config, CaeConfig)
+    split = config.split
+    if not config.data.has_graph and (split.shuffle or split.val + split.test > 1 - EARLY_SHARE):
+        raise InputError(
+            "the graph comes from the first half of the rows, and this split holds some of those "
+            "out. Give data.edges or data.coordinates, or change the split."
+        )
     check_can_resample(config, has_own_test=dataset.signals.own_test > 0)
     if config.model.convolution == "spectral" and dataset.nodes > SPECTRAL_MAX_NODES:
         raise InputError(
@@ -31,14 +39,23 @@ def check_signals(config: CaeConfig, dataset: SignalData) -> None:
     check_room_for_noise(config, dataset.space, dataset.edge_count)
 
 
-def _check_readings(dataset: SignalData, signals: Signals, split: SampleSplit) -> None:
-    if signals.values.dtype.kind != "f":
-        return
-    for sample, node, _ in np.argwhere(abs(signals.values) > LARGEST_READING)[:1]:
+def check_one_kind(config: TrialConfig, kind: type[TrialConfig]) -> None:
+    if not isinstance(config, kind):
+        raise InputError("graph_cae and masked_cae are scored differently. Run a study for each.")
+
+
+def check_magnitudes(dataset: SignalData) -> None:
+    for sample, node, _ in np.argwhere(abs(dataset.signals.values) > LARGEST_READING)[:1]:
         raise InputError(
             f"sample {sample + 1} of node {dataset.ids[node]!r} is beyond {LARGEST_READING:g}. "
             "Leave the cell empty if that marks a missing reading, or else rescale the data."
         )
+
+
+def _check_readings(dataset: SignalData, signals: Signals, split: SampleSplit) -> None:
+    if signals.values.dtype.kind != "f":
+        return
+    check_magnitudes(dataset)
     val, test = held_out_samples(signals, split)
     has_readings = ~np.isnan(signals.values).all((1, 2))
     parts = np.split(has_readings, [-val - test, -test])

@@ -48,7 +48,8 @@ def fit_scaling(signals: Signals, rows: Array) -> Scaling:
     centre = torch.where(centre.isnan(), overall, centre)
     spread = (values - centre).square().nanmean((0, 1)).sqrt()
     spread = torch.where(spread > 0, spread, 1)
-    return Scaling(centre[:, None].float(), spread[None, None].float())
+    precision = torch.float64 if signals.values.dtype == np.float64 else torch.float32
+    return Scaling(centre[:, None].to(precision), spread[None, None].to(precision))
 
 
 class Readings:
@@ -67,7 +68,8 @@ class Readings:
 
     def at(self, rows: Tensor) -> Tensor:
         """(seeds, nodes, batch, channels) in the data's units, from (seeds, batch) rows."""
-        return self._values[rows].transpose(1, 2).contiguous().float().mul_(self._unit)
+        values = self._values[rows].transpose(1, 2).contiguous()
+        return values.to(self.scaling.centre.dtype).mul_(self._unit)
 
 
 def error_sums(readings: Tensor, guesses: Tensor) -> Tensor:

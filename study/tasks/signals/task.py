@@ -6,11 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
+from edgenoise.models.ops.matrices import Array
 from edgenoise.models.signals.hierarchy import Hierarchy
+from edgenoise.models.signals.series import as_series
 from edgenoise.study.config.signals import Cae, CaeConfig
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import SignalData
 from edgenoise.study.data.loading import load_signals
+from edgenoise.study.data.signal_graphs import with_correlation_graph
 from edgenoise.study.tasks.metrics import Metrics, Outcomes, signal_metrics
 from edgenoise.study.tasks.signals.checks import check_signals, held_out_samples, signal_footprint
 from edgenoise.study.tasks.task import Footprint, Hardware, Predictor, SavedModel, Task, Trainer
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from edgenoise.study.tasks.signals.samples import SampleSplits
+
+BLEND_CELLS = 2_000_000  # the latest ones, in which the blend for filling gaps is fitted
 
 
 class Coarsening(NamedTuple):
@@ -46,7 +53,8 @@ class SignalTask(Task[CaeConfig, SignalData]):
 
     @staticmethod
     def load(data: Data, objects: Mapping[str, Any]) -> SignalData:
-        return load_signals(data, objects)
+        dataset = load_signals(data, objects)
+        return dataset if data.has_graph else with_correlation_graph(dataset)
 
     def check(self, config: CaeConfig) -> None:
         check_signals(config, self.data)
@@ -94,6 +102,22 @@ class SignalTask(Task[CaeConfig, SignalData]):
     def baselines(self, config: CaeConfig, seed: int, *, costly: bool) -> dict[str, Outcomes]:
         split = config.split
         return self._splits.baselines(split, seed * split.shuffle, self._code_size(config.model))
+
+    def for_use(
+        self, config: CaeConfig, model: dict[str, Array], refitted: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        from edgenoise.study.tasks.signals.blended_fills import fitted_blend
+        from edgenoise.study.tasks.signals.predict import SignalPredictor
+        from edgenoise.study.tasks.signals.samples import split_samples
+
+        if not (signals := self.data.signals).standardise:  # images follow no time
+            return model
+        train, val, _ = split_samples(signals, config.split, config.seeds[0])
+        rows = np.union1d(train, val)[-max(BLEND_CELLS // signals.values[0].size, 200) :]
+        reconstruct = SignalPredictor(SavedModel(config, self.data, model)).outputs_of_table
+        return model | fitted_blend(
+            as_series(signals.values[rows]), np.isin(rows, val), reconstruct
+        )
 
     def split_notes(self, config: CaeConfig) -> list[str]:
         val, test = held_out_samples(self.data.signals, config.split)

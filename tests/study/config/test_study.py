@@ -62,6 +62,7 @@ def test_a_mistake_gives_one_line_that_names_it(overrides, message):
 @pytest.mark.parametrize("name", preset_paths())
 def test_every_preset_is_valid_and_survives_being_saved(name):
     own_files = {"links": {"data.edges": "e"}, "signals": {"data.edges": "e", "data.signals": "s"}}
+    own_files["gaps"] = {"data.signals": "s"}
     study = read_request(name, own_files.get(name)).study
     Path("saved.yaml").write_text(to_yaml(study.document()))
     assert identity_of(read_request("saved.yaml").study, {}) == identity_of(study, {})

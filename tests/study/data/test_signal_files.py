@@ -9,7 +9,8 @@ from edgenoise.study import InputError
 from edgenoise.study.config.loading import IN_MEMORY
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.loading import load_signals
-from edgenoise.study.data.readers.signals import in_node_order, read_signals
+from edgenoise.study.data.readers.signal_columns import in_node_order
+from edgenoise.study.data.readers.signals import read_signals
 
 EDGES = pd.DataFrame({"source": [701, 702, 702], "target": [702, 703, 701], "weight": [1, 5, 3]})
 RING = [(701, 702), (702, 703), (703, 704), (704, 701)]

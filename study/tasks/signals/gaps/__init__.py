@@ -1,0 +1,1 @@
+"""Filling gaps and finding faults: the masked Graph-CAE's task."""
