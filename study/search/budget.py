@@ -26,6 +26,10 @@ class Clock:
         self.workers = 1
         self.cells_to_start = 1
 
+    @property
+    def seconds_left(self) -> float:
+        return max(self._end - time.monotonic(), 0)
+
     def claim(self) -> float:
         """When a cell that starts now has to end."""
         now, cells = time.monotonic(), max(self.cells_to_start, 1)

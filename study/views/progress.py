@@ -115,7 +115,8 @@ class _Status:
             parts.append(f"{failed} failed")
         since, before = self._first = self._first or (time.monotonic(), done)
         if done > before:
-            left = round((time.monotonic() - since) * (total - done) / (done - before))
+            needed = (time.monotonic() - since) * (total - done) / (done - before)
+            left = round(min(needed, self._planner.clock.seconds_left))
             parts.append(f"about {left // 60}:{left % 60:02} left")
         if best := leader(record for record in records if record.metric == records[-1].metric):
             varied = self._planner.ledger.varied(best)

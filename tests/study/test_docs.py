@@ -39,6 +39,20 @@ def test_the_links_tutorial():
 
 
 @pytest.mark.slow
+def test_the_two_sided_tutorial_suggests_each_users_genre():
+    follow("two-sided.md")
+    table = pd.read_csv("for-users.csv")
+    assert (table.source % 10 == table.target % 10).mean() > 0.9
+
+
+@pytest.mark.slow
+def test_the_directed_tutorial_suggests_earlier_papers():
+    follow("directed.md")
+    table = pd.read_csv("should-cite.csv").query("source >= 20")  # the first papers cite nothing
+    assert (table.target < table.source).mean() > 0.85  # without directions, it would be half
+
+
+@pytest.mark.slow
 def test_the_signals_tutorial_fills_its_gaps_and_finds_its_faults():
     follow("signals.md")
     truth, given, filled = (

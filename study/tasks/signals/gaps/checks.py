@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.signals import MaskedConfig
 from edgenoise.study.data.dataset import SignalData
 from edgenoise.study.errors import InputError
@@ -32,7 +33,9 @@ def check_gaps(config: MaskedConfig, dataset: SignalData) -> None:
     # The correlations are not known yet. The trainer checks again, with the edges that they give.
     series = values[0].size
     correlated = series * min(config.model.correlated, series - 1) // 2
-    check_room_for_noise(config, series, max(dataset.edge_count * dataset.channels, correlated))
+    check_room_for_noise(
+        config, PairSpace(series), max(dataset.edge_count * dataset.channels, correlated)
+    )
 
 
 def gap_footprint(config: MaskedConfig, dataset: SignalData) -> Footprint:

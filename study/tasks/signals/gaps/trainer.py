@@ -15,6 +15,7 @@ from edgenoise.models.signals.series import Series
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.rates import Overfitting
+from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.signals import MaskedConfig
 from edgenoise.study.tasks.metrics import separation
 from edgenoise.study.tasks.signals.gaps.checks import windows_in_batch
@@ -38,7 +39,7 @@ class GapTrainer:
         model, series = config.model, len(held_out.train)
         self._draws = Draws.seeded(seeds, self._device)
         edges, weights = held_out.graph(model.correlated)
-        check_room_for_noise(config, series, edges.shape[1])
+        check_room_for_noise(config, PairSpace(series), edges.shape[1])
         network = MaskedCae(
             series,
             torch.tensor(weights, dtype=torch.float32, device=self._device),
@@ -48,7 +49,7 @@ class GapTrainer:
             layers=model.layers,
         )
         self._model = GapModel(network, held_out.units, edges, model.window)
-        self._noise = EdgeNoise(self._model.packed_edges, series, config.noise.kind)
+        self._noise = EdgeNoise(self._model.packed_edges, PairSpace(series), config.noise.kind)
         self._optimiser = Adam(network.parameters(), config.train.lr, config.train.weight_decay)
         self._state = nn.ModuleDict({"model": network, "optimiser": self._optimiser})
         # Errors count in the data's units, within limits, as the series' units may differ.
