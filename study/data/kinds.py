@@ -87,7 +87,7 @@ def _mutual_share(listed: ListedGraph) -> float:
             (np.maximum(sources, targets), np.minimum(sources, targets)),
         )
     )
-    return float(2 * (ordered - unordered) / max(ordered, 1))
+    return 2 * int(ordered - unordered) / max(int(ordered), 1)
 
 
 def _undirected_notes(listed: ListedGraph, *, is_settled: bool) -> Iterator[str]:
