@@ -219,9 +219,11 @@ def peak_on_meta(task, config, seeds):
         return meter.peak
     train = config.train.model_copy(update={"lr_decay": False})
     config, task = config.model_copy(update={"train": train}), type(task)(task.data, {})
-    trainer = task.trainer(config, range(seeds), Hardware(torch.device("cpu")))
+    trainer, on_host = task.trainer(config, range(seeds), Hardware(torch.device("cpu"))), {}
+    if config.model.name == "masked_cae":
+        trainer._device, on_host = torch.device("meta"), {id(trainer._picks): trainer._picks}
     with Meter() as meter:
-        moved_to_meta(trainer, {})
+        moved_to_meta(trainer, on_host)
         trainer.advance(0, np.zeros((1, seeds)))
     return meter.peak
 
@@ -232,8 +234,10 @@ def peak_on_meta(task, config, seeds):
 def test_the_estimate_covers_the_peak_of_each_presets_largest_trial(preset):
     text = study.presets(preset)
     stand_in = "digits" if "graph_cae" in text else "pubmed"
-    needs_files = "data.edges=FILE" in text
-    plan = make_plan(read_request(preset, {"data.name": stand_in} if needs_files else {}), [])
+    data = {"data.name": stand_in} if "data.edges=FILE" in text else {}
+    if "masked_cae" in text:
+        data = {"data.signals": np.random.default_rng(0).normal(size=(2000, 200)).cumsum(0)}
+    plan = make_plan(read_request(preset, data, {}), [])
     trials = [(plan.task(cell), config) for cell in plan.study.cells for config in cell.corners]
     task, config = max(trials, key=lambda trial: trial[0].footprint(trial[1]).total(10, 10))
     seeds = max(len(config.seeds), len(plan.agenda.confirmation_seeds))

@@ -37,7 +37,8 @@ class GapTrainer:
     ) -> None:
         self._config, self._held_out, self._device = config, held_out, hardware.device
         model, series = config.model, len(held_out.train)
-        self._draws = Draws.seeded(seeds, self._device)
+        # Readings are picked on the host, so that no iteration waits for the device.
+        self._draws, self._picks = Draws.seeded(seeds, self._device), Draws.seeded(seeds)
         edges, weights = held_out.graph(model.correlated)
         check_room_for_noise(config, PairSpace(series), edges.shape[1])
         network = MaskedCae(
@@ -105,7 +106,8 @@ class GapTrainer:
         draws, window = self._draws.at(iteration), self._config.model.window
         tables, targets = self._round(iteration // ROUND)
         count = windows_in_batch(self._config, len(targets[0]))
-        starts = draws.fork("batch").below(targets[0].shape[1] - window + 1, count).cpu().numpy()
+        picks = self._picks.at(iteration).fork("batch")
+        starts = picks.below(targets[0].shape[1] - window + 1, count).numpy()
         rows = starts[:, :, None] + np.arange(window)
         graph, (counts, capacity) = self._model.clean_graph, edge_counts(self._noise.clean, rates)
         if capacity:
@@ -125,7 +127,7 @@ class GapTrainer:
     def _round(self, number: int) -> tuple[list[Series], list[Array]]:
         """For each seed: training readings with some hidden, and a table of only those."""
         if number not in self._rounds:
-            each_seed = self._draws.fork("hidden").at(number).split(len(self._draws.keys))
+            each_seed = self._picks.fork("hidden").at(number).split(len(self._draws.keys))
             tables, targets = zip(*map(self._with_some_hidden, each_seed), strict=True)
             self._rounds = {number: (list(tables), list(targets))}
         return self._rounds[number]
@@ -141,7 +143,7 @@ class GapTrainer:
         is_known = ~np.isnan(table)
         hidden = held_out.gaps.hide(is_known, share * (1 - ASSORTED_SHARE), draws.fork("own"))
         hidden |= held_out.assorted.hide(is_known, share * ASSORTED_SHARE, draws.fork("assorted"))
-        hidden |= draws.fork("silent").uniform(series, 1)[0].cpu().numpy() < 2 * SILENT_SHARE - 1
+        hidden |= draws.fork("silent").uniform(series, 1)[0].numpy() < 2 * SILENT_SHARE - 1
         return Series(np.where(hidden, np.nan, table), clock), np.where(hidden, table, np.nan)
 
     def _result(self, seed: int, loss: float, val: Array, test: Array) -> SeedResult:
