@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgenoise.models.ops.matrices import Array, adjacency_of, unit_rows
 from edgenoise.models.ops.sparse import Adjacency
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import pack_unordered, unpack
 from edgenoise.noise.spaces import PairSpace
 
 SMOOTHED_ROWS = 1 << 14
@@ -86,7 +86,7 @@ class Graph:
         if self.nodes == self.space.nodes:
             return None
         ends = np.stack(unpack(self.edges.numpy())) % self.space.nodes
-        edges = np.unique(pack(ends.max(0), ends.min(0)))
+        edges = np.unique(pack_unordered(*ends))
         return Graph(torch.from_numpy(edges), self.features.of_nodes)
 
     @cached_property

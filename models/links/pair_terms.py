@@ -18,8 +18,8 @@ from edgenoise.noise.spaces import PairSpace
 WALK_EDGES, SIDED_WALK_EDGES = 4000, 30_000  # in a step. Across sides, a partner is three away.
 PAIRS_AT_ONCE = 1 << 19
 
-# The value from which a term is read on a logarithmic scale.
 _DIRECTION_TERMS = 7
+# The value from which a term is read on a logarithmic scale.
 _UNITS = {"walks": 1e-5, "cosine": 0.05, "likeness": 0.02, "share": 0.01, "clustering": 0.02}
 
 

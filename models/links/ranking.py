@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgenoise.models.links.graph import Graph
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import pack_unordered, unpack
 
 BLOCK_VALUES = 1 << 20  # about a core's cache
 LEAST_ROWS = 32  # with fewer, a block's products are bound by reading their other side
@@ -118,7 +118,7 @@ class BestPairs:
         row = rising[row]
         sources, scores = block.rows[row], values[row, place]
         targets = block.partners(torch.from_numpy(row), torch.from_numpy(place)).numpy()
-        pairs = pack(np.maximum(sources, targets), np.minimum(sources, targets))
+        pairs = pack_unordered(sources, targets)
         if block.columns is None:  # a pair of two asking nodes is in both their rows
             own = np.flatnonzero((sources < targets) | ~self._asks[targets])
         else:

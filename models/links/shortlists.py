@@ -16,7 +16,7 @@ from edgenoise.models.links.ranking import Askers, Pairs, all_candidates, larges
 from edgenoise.models.ops.dense import product
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.draws import Draws
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import pack_unordered, unpack
 
 # How a shortlist is shared: by features, by walks for a node's degree, by walks, and for hubs.
 SHARES = (8, 3, 11, 2)
@@ -42,7 +42,7 @@ def shortlist(askers: Askers, count: int, *, with_features: bool) -> Shortlist:
     if key not in askers.shortlists:
         columns = shortlist_columns(askers, count, with_features=with_features)
         rows, is_pair = askers.rows[:, None], columns >= 0
-        packed = pack(np.maximum(rows, columns), np.minimum(rows, columns))[is_pair]
+        packed = pack_unordered(rows, columns)[is_pair]
         distinct, listed = np.unique(packed, return_inverse=True)
         places = np.full(columns.shape, -1, np.int32)
         places[is_pair] = listed

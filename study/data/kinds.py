@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.pairs import pack
+from edgenoise.noise.pairs import pack, pack_unordered
 from edgenoise.study.config.trial import Data
 from edgenoise.study.data.dataset import LinkData, numbered
 from edgenoise.study.data.readers.edge_ends import named_ends
@@ -81,11 +81,8 @@ def _mutual_share(listed: ListedGraph) -> float:
         is_edge &= listed.weights != 0
     sources, targets = (each[is_edge].astype(np.int64) for each in (listed.sources, listed.targets))
     ordered, unordered = (
-        np.count_nonzero(np.diff(np.sort(pack(*ends)), prepend=-1))
-        for ends in (
-            (sources, targets),
-            (np.maximum(sources, targets), np.minimum(sources, targets)),
-        )
+        np.count_nonzero(np.diff(np.sort(pairs), prepend=-1))
+        for pairs in (pack(sources, targets), pack_unordered(sources, targets))
     )
     return 2 * int(ordered - unordered) / max(int(ordered), 1)
 

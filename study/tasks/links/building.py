@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import torch
-
-from edgenoise.models.links.graph import Graph
-from edgenoise.models.ops.matrices import named_under
-
-if TYPE_CHECKING:  # a model without a ranker never loads Numba
-    from edgenoise.models.links.ranker import Ranker
-
-import inspect
-from collections.abc import Callable, Mapping
-
 from torch import nn
 
 from edgenoise.models.links.autoencoders import AdversarialAutoencoder, Autoencoder, Discriminator
 from edgenoise.models.links.decoders import InnerProduct, MlpDecoder
 from edgenoise.models.links.encoders import Encoder, FixedEncoder, GcnEncoder, NormalisedEncoder
-from edgenoise.models.links.graph import NodeFeatures
+from edgenoise.models.links.graph import Graph, NodeFeatures
 from edgenoise.models.links.model import LinkModel
 from edgenoise.models.links.module_encoder import ModuleEncoder
-from edgenoise.models.ops.matrices import Array
+from edgenoise.models.ops.matrices import Array, named_under
 from edgenoise.noise.draws import Draws
 from edgenoise.study.config.keys import unknown_name
 from edgenoise.study.config.links import (
@@ -36,6 +28,10 @@ from edgenoise.study.config.links import (
     convolution_of,
     is_own,
 )
+
+if TYPE_CHECKING:  # a model without a ranker never loads Numba
+    from edgenoise.models.links.ranker import Ranker
+
 
 OwnEncoders = Mapping[str, Callable[..., nn.Module]]  # by the name that `model.encoder` holds
 

@@ -10,7 +10,7 @@ from edgenoise.models.links.blend import fit_weights
 from edgenoise.models.links.model import LOGIT, RANKER, Scorer
 from edgenoise.models.links.ranking import best_per_node
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.pairs import pack
+from edgenoise.noise.pairs import pack, pack_unordered
 from edgenoise.study.tasks.links.evaluation import HiddenEdges
 from edgenoise.study.tasks.links.splits import SeedSplit
 
@@ -60,9 +60,7 @@ def calibration(scorer: Scorer, split: SeedSplit, hidden: HiddenEdges) -> Array:
     sources, targets, scores = best_per_node(
         hidden.candidates(scorer, CALIBRATED_PER_NODE), hidden.askers, CALIBRATED_PER_NODE
     )
-    pairs, first = np.unique(
-        pack(np.maximum(sources, targets), np.minimum(sources, targets)), return_index=True
-    )
+    pairs, first = np.unique(pack_unordered(sources, targets), return_index=True)
     if not len(pairs):
         return np.zeros(2)
     is_edge, start = np.isin(pairs, hidden.edges), np.array([RANKER in scorer.blend], float)

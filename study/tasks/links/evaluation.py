@@ -20,7 +20,7 @@ from edgenoise.models.links.ranking import (
     row_blocks,
 )
 from edgenoise.models.ops.matrices import Array, adjacency_of
-from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.pairs import pack, pack_unordered, unpack
 from edgenoise.study.tasks.metrics import Outcomes
 
 LONGEST_LIST = 20
@@ -96,7 +96,7 @@ class HiddenEdges:
         gains = np.diff(_GAINS[np.stack([above, above + tied]).clip(max=LONGEST_LIST)], axis=0)[0]
         ndcg = totals(gains / tied) / _GAINS[wanted.clip(1, LONGEST_LIST)]
         # Each pair counts once: for its earlier end, unless only the other one lists it.
-        pairs = pack(np.maximum(source, target), np.minimum(source, target))
+        pairs = pack_unordered(source, target)
         order = np.lexsort((source, score == -np.inf))
         is_first = np.isin(
             np.arange(len(pairs)), order[np.unique(pairs[order], return_index=True)[1]]

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
-
-import torch.nn.functional as F
-
-from edgenoise.models.links.sided_heuristics import heuristics_for
-from edgenoise.noise.spaces import PairSpace
-from edgenoise.study.config.links import LinkConfig, LinkSettings, LinkSplit
-from edgenoise.study.tasks.links.building import fitted_ranker
-from edgenoise.study.tasks.links.checks import ranked_nodes
-from edgenoise.study.tasks.links.evaluation import HeldOutPairs, HiddenEdges
-from edgenoise.study.tasks.metrics import Outcomes
-
-if TYPE_CHECKING:
-    from edgenoise.models.links.ranker import Ranker
-
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from edgenoise.models.links.graph import Graph, NodeFeatures
+from edgenoise.models.links.sided_heuristics import heuristics_for
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.draws import Draws, sort_rows
 from edgenoise.noise.edges import NonEdges
 from edgenoise.noise.pairs import pack, unpack
+from edgenoise.noise.spaces import PairSpace
+from edgenoise.study.config.links import LinkConfig, LinkSettings, LinkSplit
 from edgenoise.study.data.dataset import POOL, TEST, VAL, LinkData
-from edgenoise.study.tasks.links.checks import edge_roles, held_out_edges
+from edgenoise.study.tasks.links.building import fitted_ranker
+from edgenoise.study.tasks.links.checks import edge_roles, held_out_edges, ranked_nodes
+from edgenoise.study.tasks.links.evaluation import HeldOutPairs, HiddenEdges
+from edgenoise.study.tasks.metrics import Outcomes
 from edgenoise.study.tasks.task import split_draws
+
+if TYPE_CHECKING:
+    from edgenoise.models.links.ranker import Ranker
 
 
 class EdgeSplit(NamedTuple):
