@@ -7,18 +7,41 @@ device, and a shorter draw is a prefix of a longer one. The numbers are SplitMix
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 _WORDS_AHEAD = 1 << 21  # 16 MB for each stream
-_WORD = 1 << 64
-_INCREMENT = 0x9E3779B97F4A7C15 - _WORD
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9 - _WORD), (27, 0x94D049BB133111EB - _WORD), (31, None))
+INCREMENT = 0x9E3779B97F4A7C15 - (1 << 64)
+
+
+def mixed(word):  # type: ignore[no-untyped-def]  # Triton reads annotations as its own
+    """SplitMix64's finaliser, in place for an array. Numba and Triton compile it for one word.
+
+    Signed products wrap as unsigned ones do, and the masks undo a shift's sign extension.
+    """
+    word ^= (word >> 30) & 0x3FFFFFFFF
+    word *= -0x40A7B892E31B1A47
+    word ^= (word >> 27) & 0x1FFFFFFFFF
+    word *= -0x6B2FB644ECCEEE15
+    word ^= (word >> 31) & 0x1FFFFFFFF
+    return word
+
+
+class Generator:
+    """The arithmetic behind draws. A compiled one gives the same numbers sooner."""
+
+    def words(self, keys: Tensor, stream: int, count: int) -> Tensor:
+        positions = torch.arange(count, device=keys.device).mul_(INCREMENT)
+        return _mix(positions + (keys ^ stream))
+
+    def uniform(self, words: Tensor) -> Tensor:
+        """Two floats in (−1, 1) for each word, which may take its place."""
+        return (words.view(torch.int32) >> 8).float().add_(0.5).mul_(2.0**-23)
 
 
 @dataclass(frozen=True)
@@ -27,6 +50,7 @@ class Draws:
 
     keys: Tensor  # (seeds, 1) int64
     stream: str = ""
+    generator: Generator = field(default_factory=Generator)
     ahead: "tuple[Lookahead, int] | None" = None  # and which of its parts this is
 
     @classmethod
@@ -35,27 +59,28 @@ class Draws:
 
     def fork(self, name: str | int) -> "Draws":
         """An independent stream. The same name gives the same stream."""
-        return Draws(self.keys, f"{self.stream}/{name}", self.ahead)
+        return Draws(self.keys, f"{self.stream}/{name}", self.generator, self.ahead)
 
     def at(self, iteration: int | Tensor) -> "Draws":
         """This stream in one iteration. A tensor keeps the counter on the device.
 
         With (iterations, 1, 1), the result has a row for each iteration and seed, in that order.
         """
-        return Draws(_mix(self.keys + iteration).view(-1, 1), self.stream)
+        return Draws(_mix(self.keys + iteration).view(-1, 1), self.stream, self.generator)
 
     def split(self, parts: int) -> list["Draws"]:
         """Into equal runs of rows. On a GPU, those that are used in order share their calls."""
-        ahead = None if self.keys.is_cpu else Lookahead(self.keys, parts)
-        chunks = enumerate(self.keys.chunk(parts))
-        return [Draws(keys, self.stream, (ahead, part) if ahead else None) for part, keys in chunks]
+        ahead = None if self.keys.is_cpu else Lookahead(self, parts)
+        return [
+            Draws(keys, self.stream, self.generator, (ahead, part) if ahead else None)
+            for part, keys in enumerate(self.keys.chunk(parts))
+        ]
 
     def words(self, count: int) -> Tensor:
         """(seeds, count) uniform 64-bit patterns."""
         if self.ahead:
             return self.ahead[0].take(self.ahead[1], self.stream, count)
-        positions = torch.arange(count, device=self.keys.device).mul_(_INCREMENT)
-        return _mix(positions + (self.keys ^ _digest(self.stream)))
+        return self.generator.words(self.keys, _digest(self.stream), count)
 
     def below(self, bound: int, count: int) -> Tensor:
         """(seeds, count) integers, uniform in [0, bound)."""
@@ -64,8 +89,7 @@ class Draws:
     def uniform(self, *shape: int) -> Tensor:
         """(seeds, *shape) floats, uniform in the open interval (−1, 1)."""
         count = math.prod(shape)
-        halves = self.words((count + 1) // 2).view(torch.int32)[:, :count]
-        return (halves >> 8).float().add_(0.5).mul_(2.0**-23).view(-1, *shape)
+        return self.generator.uniform(self.words((count + 1) // 2))[:, :count].reshape(-1, *shape)
 
     def normal(self, *shape: int) -> Tensor:
         return self.uniform(*shape).erfinv_().mul_(math.sqrt(2))
@@ -102,18 +126,18 @@ def seed_or_random(seed: int | None) -> int:
 
 
 class Lookahead:
-    """Draws a stream for the next parts too. A draw is 15 kernel launches, whatever its size."""
+    """Draws a stream for the next parts too. A plain draw is 15 launches, whatever its size."""
 
-    def __init__(self, keys: Tensor, parts: int) -> None:
-        self._keys, self._rows = keys, len(keys) // parts
+    def __init__(self, whole: Draws, parts: int) -> None:
+        self._whole, self._rows = whole, len(whole.keys) // parts
         self._drawn: dict[tuple[str, int], dict[int, Tensor]] = {}
 
     def take(self, part: int, stream: str, count: int) -> Tensor:
         """Words are handed out once, since their taker changes them in place."""
         if part not in self._drawn.get((stream, count), {}):
             parts = max(_WORDS_AHEAD // max(self._rows * count, 1), 1)
-            keys = self._keys[part * self._rows : (part + parts) * self._rows]
-            words = Draws(keys, stream).words(count).split(self._rows)
+            keys = self._whole.keys[part * self._rows : (part + parts) * self._rows]
+            words = Draws(keys, stream, self._whole.generator).words(count).split(self._rows)
             self._drawn[stream, count] = dict(enumerate(words, part))
         return self._drawn[stream, count].pop(part)
 
@@ -142,17 +166,6 @@ def _digest(text: str) -> int:
 
 
 def _mix(words: Tensor) -> Tensor:
-    """SplitMix64's finaliser, in place. Signed products wrap as unsigned ones do."""
-    values = _cheapest(words)
-    for shift, factor in _ROUNDS:
-        shifted = values >> shift
-        shifted &= (1 << (64 - shift)) - 1  # undoes the sign extension
-        values ^= shifted
-        if factor:
-            values *= factor
+    """On the CPU a call to NumPy costs a third of one to PyTorch."""
+    mixed(words.numpy() if words.is_cpu else words)  # type: ignore[no-untyped-call]
     return words
-
-
-def _cheapest(tensor: Tensor) -> Any:
-    """The same memory. On the CPU a call to NumPy costs a third of one to PyTorch."""
-    return tensor.numpy() if tensor.is_cpu else tensor

@@ -117,8 +117,8 @@ def config_for(dataset, settings):
     return resolve(files | short | settings).for_graph(dataset.space)
 
 
-def loss_against(target):
-    return ReconstructionLoss(target, PairSpace(target.nodes))
+def loss_against(edges, nodes, samples=None, dtype=torch.float32):
+    return ReconstructionLoss(edges, PairSpace(nodes), samples, dtype)
 
 
 def graph_of(dataset):
@@ -136,7 +136,7 @@ def task_of(dataset, encoders=None):
     return (SignalTask if isinstance(dataset, SignalData) else LinkTask)(dataset, encoders or {})
 
 
-def reports_of(dataset, settings, device="cpu", fused=False, encoders=None, **job):
+def reports_of(dataset, settings, device="cpu", fused=True, encoders=None, **job):
     worker = Worker(
         lambda _: task_of(dataset, encoders),
         Resources(device=device, fused=fused, checkpoint_seconds=0),

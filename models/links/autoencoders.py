@@ -3,7 +3,6 @@
 Each holds its optimisers, because what one iteration does is part of the model's recipe.
 """
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,9 +15,8 @@ from edgenoise.models.links.encoders import Encoder, Encoding
 from edgenoise.models.links.features import Features
 from edgenoise.models.links.losses import ReconstructionLoss
 from edgenoise.models.ops.adam import Adam
-from edgenoise.models.ops.pair_sums import PairSum
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.models.ops.perceptron import Perceptron
-from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.draws import Draws
 
 DISCRIMINATOR_WIDTHS = (64, 32, 1)
@@ -30,7 +28,6 @@ class Batch(NamedTuple):
     features: Features
     graph: Adjacency  # the encoder's input
     loss: ReconstructionLoss  # against the target graph
-    pairs: Callable[[Draws], PairSum]  # all pairs, or a fresh sample for each step
 
 
 class Autoencoder(nn.Module):
@@ -50,7 +47,7 @@ class Autoencoder(nn.Module):
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         """(seeds,): the reconstruction loss, plus the KL term if variational."""
         z, penalty = self._encode(batch, draws)
-        value = self.decoder.loss(z, batch.loss, batch.pairs(draws.fork("pairs")))
+        value = self.decoder.loss(z, batch.loss, draws.fork("pairs"))
         return value if penalty is None else value + penalty
 
     def _encode(self, batch: Batch, draws: Draws) -> Encoding:
@@ -58,7 +55,7 @@ class Autoencoder(nn.Module):
 
     def _gradients(self, z: Tensor, batch: Batch, draws: Draws, also: Tensor | None) -> Gradients:
         """The reconstruction loss's gradients, and a further term of the loss."""
-        at, gradients = self.decoder.gradients(z, batch.loss, batch.pairs(draws.fork("pairs")))
+        at, gradients = self.decoder.gradients(z, batch.loss, draws.fork("pairs"))
         return (
             Gradients(at, gradients)
             if also is None

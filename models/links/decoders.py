@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from edgenoise.models.links.losses import ReconstructionLoss, WeightedPairs
+from edgenoise.models.links.losses import ReconstructionLoss
+from edgenoise.models.ops.kernels import seed_groups
 from edgenoise.models.ops.matrices import Array
-from edgenoise.models.ops.pair_sums import PairSum, SampledPairs, seed_groups
 from edgenoise.models.ops.perceptron import Perceptron
 from edgenoise.noise.draws import Draws
 
@@ -35,12 +35,12 @@ class InnerProduct(nn.Module):
         chunks = _chunks(z, _places(z, first), _places(z, second))
         return torch.cat([self._logits(_rows(z, a) * _rows(z, b)) for a, b in chunks], 1)
 
-    def loss(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Tensor:
-        return loss.value(z, pairs)
+    def loss(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Tensor:
+        return loss.value(z, draws)
 
-    def gradients(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Gradients:
+    def gradients(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Gradients:
         """With respect to z and to the decoder's own weights."""
-        return Gradients([z], [loss.gradient(z, pairs)])
+        return Gradients([z], [loss.gradient(z, draws)])
 
     def of_seed(self, index: int) -> "InnerProduct":
         """One seed's decoder on the CPU, without gradients."""
@@ -81,16 +81,16 @@ class MlpDecoder(InnerProduct):
         """(seeds, pairs): what is added to the inner product, from zᵢ ⊙ zⱼ (seeds, pairs, k)."""
         return self.mlp.forward(products, gain=_gain(products)).squeeze(2)
 
-    def loss(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Tensor:
-        first, second, as_one, as_zero = _weighted(loss, pairs)
+    def loss(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Tensor:
+        first, second, as_one, as_zero = loss.weighted_pairs(draws)
         logits = self.forward(z, first, second)
         return (as_one * F.softplus(-logits) + as_zero * F.softplus(logits)).sum(1)
 
     @torch.no_grad()
-    def gradients(self, z: Tensor, loss: ReconstructionLoss, pairs: PairSum) -> Gradients:
+    def gradients(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Gradients:
         at = [z, *self.parameters()]
         totals = [torch.zeros_like(each, memory_format=torch.contiguous_format) for each in at]
-        weighted = _weighted(loss, pairs)
+        weighted = loss.weighted_pairs(draws)
         for seeds in seed_groups(z):
             _add_mlp_gradients(*([each[seeds] for each in part] for part in (totals, at, weighted)))
         return Gradients(at, [*totals])
@@ -126,11 +126,6 @@ def _add_mlp_gradients(totals: list[Tensor], at: list[Tensor], pairs: list[Tenso
 
 def _gain(codes: Tensor) -> float:
     return math.sqrt(codes.size(2))
-
-
-def _weighted(loss: ReconstructionLoss, pairs: PairSum) -> WeightedPairs:
-    assert isinstance(pairs, SampledPairs)
-    return loss.weighted_pairs(pairs)
 
 
 def _places(z: Tensor, nodes: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from edgenoise.models.links.features import Features
-from edgenoise.models.ops.sparse import Adjacency
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.noise.draws import Draws
 
 

@@ -1,12 +1,14 @@
 """Node features as the first layer sees them: X · W, with dropout on X."""
 
+from functools import partial
 from typing import Protocol
 
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from edgenoise.models.ops.sparse import SparseBlocks, multiply
+from edgenoise.models.ops.kernels import PLAIN, Kernels
+from edgenoise.models.ops.sparse import SparseBlocks, linear_map
 from edgenoise.noise.draws import Draws
 
 DENSE_FROM = 0.25  # the share of non-zeros from which a dense product is the faster one
@@ -26,10 +28,12 @@ def is_dense(matrix: csr_array) -> bool:
     return matrix.nnz >= DENSE_FROM * matrix.shape[0] * matrix.shape[1]
 
 
-def features_on(device: torch.device | str, matrix: csr_array, seeds: int) -> Features:
+def features_on(
+    device: torch.device | str, matrix: csr_array, seeds: int, kernels: Kernels = PLAIN
+) -> Features:
     if is_dense(matrix):
         return DenseFeatures(torch.as_tensor(matrix.toarray(), device=device))
-    return SparseFeatures(matrix, seeds, device)
+    return SparseFeatures(matrix, seeds, device, kernels)
 
 
 class DenseFeatures:
@@ -48,8 +52,10 @@ class DenseFeatures:
 
 
 class SparseFeatures:
-    def __init__(self, matrix: csr_array, seeds: int, device: torch.device | str) -> None:
-        self.width, self._source = matrix.shape[1], matrix
+    def __init__(
+        self, matrix: csr_array, seeds: int, device: torch.device | str, kernels: Kernels = PLAIN
+    ) -> None:
+        self.width, self._source, self._product = matrix.shape[1], matrix, kernels.sparse_product
         self._dense: Tensor | None = None
         like = torch.tensor(matrix.data[:0], device=device)
         self._matrix = SparseBlocks.repeating(matrix, seeds, like)
@@ -62,7 +68,7 @@ class SparseFeatures:
             values = matrix.values * draws.dropout_mask(dropout, matrix.values.size(1))
             matrix = matrix.with_values(values)
             transpose = transpose.with_values(values.index_select(1, self._by_column))
-        return multiply(matrix, transpose, weight)
+        return linear_map(partial(self._product, matrix), partial(self._product, transpose), weight)
 
     def dense(self) -> Tensor:
         if self._dense is None:

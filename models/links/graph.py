@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse import csr_array, eye_array
 from torch import Tensor
 
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.models.ops.matrices import Array, adjacency_of, unit_rows
-from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.noise.pairs import pack_unordered, unpack
 from edgenoise.noise.spaces import PairSpace
 
@@ -96,9 +96,10 @@ class Graph:
     @cached_property
     def normalised(self) -> csr_array:
         """The encoders' Â."""
-        blocks = self.adjacency.normalised
-        parts = (blocks.values[0].numpy(), blocks.columns.numpy(), blocks.offsets.numpy())
-        return csr_array(parts, shape=self.matrix.shape)
+        scales = (self.degrees + 1).astype(np.float32) ** -0.5
+        matrix = csr_array(self.matrix + eye_array(self.nodes, dtype=np.float32))
+        matrix.data *= np.repeat(scales, self.degrees + 1) * scales[matrix.indices]
+        return matrix
 
     @cached_property
     def smoothed_lengths(self) -> Array:

@@ -131,7 +131,7 @@ class SmoothedCosine(Cosine):
         super().__init__(graph, graph.features.tfidf)
 
     def block(self, rows: Array) -> Tensor:
-        smoothed = self.graph.adjacency.normalised @ self._products(self._smoothed(rows))
+        smoothed = self._smoothing @ self._products(self._smoothed(rows))
         return as_rows(smoothed.div_(torch.from_numpy(self.graph.smoothed_lengths)[:, None]))
 
     def pairs(self, ends: Array) -> Array:
@@ -140,6 +140,10 @@ class SmoothedCosine(Cosine):
             return _inner_products(self._smoothed(nodes), places)
 
         return _by_chunk(cosines, ends)
+
+    @cached_property
+    def _smoothing(self) -> SparseBlocks:
+        return as_blocks(self.graph.normalised)
 
     def _smoothed(self, nodes: Array) -> csr_array:
         return unit_rows(self.graph.normalised[nodes] @ self._rows)

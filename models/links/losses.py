@@ -10,16 +10,19 @@ computes the loss's value and keeps nothing of size n × n. With two sides, it c
 pairs across them.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edgenoise.models.ops.pair_sums import PairSum, SampledPairs, matrix_entries
-from edgenoise.models.ops.sparse import Adjacency
-from edgenoise.noise.pairs import EMPTY, unpack
+from edgenoise.models.ops.kernels import PLAIN, Kernels
+from edgenoise.noise.draws import Draws
+from edgenoise.noise.pairs import EMPTY, pack, unpack
 from edgenoise.noise.spaces import PairSpace
+
+_NO_PAIR = -1  # where every slot is used, and so (0, 0) is a pair like any other
 
 
 class WeightedPairs(NamedTuple):
@@ -32,40 +35,76 @@ class WeightedPairs(NamedTuple):
 
 
 class ReconstructionLoss:
-    def __init__(self, target: Adjacency, space: PairSpace) -> None:
-        ones, self._target, self._loops = target.ones, target, int(not space.has_sides)
-        links = ones.values.sum(1, keepdim=True, dtype=torch.float64) - target.nodes  # S
-        if space.has_sides:
-            ones = ones.with_values(ones.values * (ones.rows != ones.columns).view_as(ones.values))
-        self._ones, self._one_weight = ones, (0.5 / links).to(ones.values)
-        self._zero_weight = (0.5 / (matrix_entries(space) - links)).to(self._ones.values)
+    def __init__(
+        self,
+        edges: Tensor,
+        space: PairSpace,
+        samples: int | None = None,
+        dtype: torch.dtype = torch.float32,
+        kernels: Kernels = PLAIN,
+    ) -> None:
+        """`edges` is (seeds, slots), packed. The sum over all pairs is exact, or else is estimated
+        from `samples` uniform pairs, drawn with replacement.
+        """
+        self._edges, self._space = edges.contiguous(), space
+        self._samples, self._kernels = samples, kernels
+        loops = 0 if space.has_sides else space.nodes
+        self._loops = torch.arange(loops, device=edges.device).mul_((1 << 32) + 1)
+        entries, links = 2 * space.count + loops, 2 * (edges != EMPTY).sum(1).double()
+        one, zero = 0.5 / links, 0.5 / (entries - links)
+        # (seeds, 3, 2): for an edge, a loop and a drawn pair, the a and b of a·softplus(x) − b·x.
+        on_loops = torch.stack([one - zero, one], 1)
+        on_drawn = F.pad(zero[:, None] * (entries / samples if samples else 1), (0, 1))
+        self._weights = torch.stack([2 * on_loops, on_loops, on_drawn], 1).to(dtype)
+
+    def split(self, seeds: int) -> list["ReconstructionLoss"]:
+        """Into losses of this many seeds, which have shared the calls that built them."""
+        losses = []
+        for part in zip(self._edges.split(seeds), self._weights.split(seeds), strict=True):
+            losses.append(loss := copy(self))
+            loss._edges, loss._weights = part
+        return losses
 
     @torch.no_grad()
-    def value(self, z: Tensor, pairs: PairSum) -> Tensor:
+    def value(self, z: Tensor, draws: Draws) -> Tensor:
         """(seeds,) from z (seeds, nodes, k)."""
-        logits = self._ones.inner_products(z)
-        on_ones = self._one_weight * F.softplus(-logits) - self._zero_weight * F.softplus(logits)
-        return (on_ones * self._ones.values).sum(1) + self._zero_weight[:, 0] * pairs.value(z)
+        total = z.new_zeros(len(z))
+        for pairs, weights, unused in self._listed(draws):
+            logits, (a, b) = self._kernels.inner_products(z, pairs), weights.split(1, 1)
+            terms = b * F.softplus(-logits) + (a - b) * F.softplus(logits)
+            total += (terms * (pairs != unused)).sum(1)
+        if not self._samples:
+            total += self._weights[:, 2, 0] * self._kernels.all_pairs_sum(z)
+        return total
 
-    def weighted_pairs(self, pairs: SampledPairs) -> WeightedPairs:
-        """The same loss, for any decoder that scores a pair alike either way round."""
-        edges = self._target.edges
-        diagonal = torch.arange(self._target.nodes, device=edges.device).expand(len(edges), -1)
-        ends = zip(unpack(edges), pairs.ends, strict=True)
-        first, second = (torch.cat([edge, diagonal, drawn], 1) for edge, drawn in ends)
-        ones = torch.cat([2 * (edges != EMPTY), torch.full_like(diagonal, self._loops)], 1).to(
-            self._one_weight
-        )
-        drawn = (0, pairs.ends[0].size(1))
-        zeros = F.pad(-ones, drawn, value=pairs.pairs_per_draw)
-        return WeightedPairs(
-            first, second, self._one_weight * F.pad(ones, drawn), self._zero_weight * zeros
-        )
-
-    @torch.inference_mode()
-    def gradient(self, z: Tensor, pairs: PairSum) -> Tensor:
+    def gradient(self, z: Tensor, draws: Draws) -> Tensor:
         """The gradient of each seed's loss, shaped like z."""
-        gradients = self._ones.inner_products(z).sigmoid_()
-        gradients.mul_(self._one_weight - self._zero_weight).sub_(self._one_weight)
-        on_ones = self._ones.with_values(gradients.mul_(self._ones.values).mul_(2)) @ z
-        return on_ones.add_(pairs.gradient(z).mul_(self._zero_weight[:, :, None]))
+        z = z.detach()
+        if self._samples:
+            out = z.new_zeros(z.shape)
+        else:
+            out = self._kernels.all_pairs_gradient(z).mul_(self._weights[:, 2:, :1])
+        for listed in self._listed(draws):
+            self._kernels.add_pair_gradient(out, z, *listed)
+        return out
+
+    def weighted_pairs(self, draws: Draws) -> WeightedPairs:
+        """The sampled loss, for any decoder that scores a pair alike either way round."""
+        listed = self._listed(draws)
+        a, b = torch.cat([w.T[:, :, None] * (pairs != unused) for pairs, w, unused in listed], 2)
+        return WeightedPairs(*unpack(torch.cat([pairs for pairs, *_ in listed], 1)), b, a - b)
+
+    def _listed(self, draws: Draws) -> list[tuple[Tensor, Tensor, int]]:
+        """Each list of pairs, with its weights (seeds, 2) and what marks an unused slot."""
+        on_edges, on_loops, on_drawn = self._weights.unbind(1)
+        listed = [(self._edges, on_edges, EMPTY)]
+        if not self._space.has_sides:
+            listed.append((self._loops.expand(len(on_loops), -1), on_loops, _NO_PAIR))
+        if self._samples:
+            listed.append((self._drawn(draws, self._samples), on_drawn, _NO_PAIR))
+        return listed
+
+    def _drawn(self, draws: Draws, count: int) -> Tensor:
+        if self._space.has_sides:
+            return pack(*self._space.pair(draws.below(self._space.count, count)))
+        return pack(*draws.below(self._space.nodes, 2 * count).chunk(2, 1))

@@ -9,7 +9,7 @@ from torch.func import functional_call
 
 from edgenoise.models.links.encoders import Encoder, glorot
 from edgenoise.models.links.features import Features
-from edgenoise.models.ops.sparse import Adjacency
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import EMPTY, unpack
 

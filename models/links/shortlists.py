@@ -118,7 +118,7 @@ def _alike_in_projection(graph: Graph, rows: Array, count: int) -> Array:
     draws, features = Draws.seeded([0]).fork("alike"), graph.features.tfidf
     directions = draws.normal(features.shape[1], PROJECTED_WIDTH)
     own = features_on("cpu", features, seeds=1).project(directions, 0, None)
-    points = F.normalize((graph.adjacency.normalised @ own)[0])
+    points = F.normalize(graph.adjacency.propagate(own)[0])
     centres = points[draws.permutation(graph.nodes)[0, : 1 + graph.nodes // CLUSTER_NODES]]
     for _ in range(5):
         clusters = torch.cat([(some @ centres.T).argmax(1) for some in points.split(1 << 14)])

@@ -4,12 +4,9 @@ A walk spreads probability from its start. Beyond two steps only a node with eno
 of its edges passes it on (Andersen, Chung and Lang, 2006), so the graph's size does not matter.
 """
 
-from contextlib import suppress
-from typing import Any
-
-import numba
 import numpy as np
 
+from edgenoise.models.ops.lanes import kernel
 from edgenoise.models.ops.matrices import Array
 
 HUB = 1000  # a node with more edges is not walked through: each of its paths says next to nothing
@@ -57,14 +54,7 @@ Csr = tuple[Array, Array, int]
 Weighted = tuple[Array, Array, Array]  # and its values
 
 
-def _kernel(function: Any) -> Any:
-    compiled = numba.njit(error_model="numpy", nogil=True)(function)
-    with suppress(RuntimeError):  # with nowhere to write, each process compiles it again
-        compiled.enable_caching()
-    return compiled
-
-
-@_kernel
+@kernel
 def _walk(graph: Csr, start: int, state: Array, reached: Array, is_reached: Array) -> int:
     """Fills the zeroed `state`, and returns how many nodes it listed in `reached`."""
     offsets, columns, budget = graph
@@ -95,7 +85,7 @@ def _walk(graph: Csr, start: int, state: Array, reached: Array, is_reached: Arra
     return count
 
 
-@_kernel
+@kernel
 def _closeness(state: Array, node: int) -> float:
     """Personalised PageRank without its first step, up to a factor."""
     total = 0.0
@@ -104,7 +94,7 @@ def _closeness(state: Array, node: int) -> float:
     return total
 
 
-@_kernel
+@kernel
 def _clear(state: Array, reached: Array, is_reached: Array, count: int) -> None:
     for node in reached[:count]:
         is_reached[node] = 0
@@ -112,7 +102,7 @@ def _clear(state: Array, reached: Array, is_reached: Array, count: int) -> None:
             state[node, column] = 0
 
 
-@_kernel
+@kernel
 def _offer(nodes: Array, scores: Array, node: int, score: float) -> None:
     """Keeps the best in a heap, whose root is the worst of them."""
     place = 0
@@ -126,7 +116,7 @@ def _offer(nodes: Array, scores: Array, node: int, score: float) -> None:
     nodes[place], scores[place] = node, score
 
 
-@_kernel
+@kernel
 def nearest(
     graph: Csr, starts: Array, twins: Array, popular: Array, parts: Array, out: Array
 ) -> None:
@@ -174,7 +164,7 @@ def nearest(
                 rank += 1
 
 
-@_kernel
+@kernel
 def path_terms(graph: Csr, starts: Array, ends: Array, out: Array) -> None:
     """Writes `PATH_TERMS` of each pair, as seen from its start, to its row of `out`.
 
@@ -237,7 +227,7 @@ def path_terms(graph: Csr, starts: Array, ends: Array, out: Array) -> None:
         row[20], row[21] = twin, bonds
 
 
-@_kernel
+@kernel
 def feature_terms(
     smoothing: Weighted,
     features: Weighted,

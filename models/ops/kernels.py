@@ -1,64 +1,109 @@
-"""The dense loss's sum over all pairs as one Triton kernel, batched over seeds.
+"""What a link model's step spends its time in, written in plain PyTorch.
 
-A program keeps a block of rows in registers and streams all columns past it, so no logit reaches
-memory. It does the whole square: using the symmetry would need atomic adds, whose order varies.
+This is the reference, for any device and precision. `CpuKernels` and `GpuKernels` compile the same
+operations. Graphs stay lists of packed pairs, since sorting a noisy one costs more than using it.
 """
 
+from collections.abc import Iterator
+
 import torch
-import triton
-import triton.language as tl
+import torch.nn.functional as F
 from torch import Tensor
 
-MAX_WIDTH = 256  # wider rows no longer fit in registers
+from edgenoise.models.ops.dense import product
+from edgenoise.models.ops.sparse import SparseBlocks, gathered_products, in_chunks
+from edgenoise.noise.draws import Generator
+from edgenoise.noise.pairs import EMPTY, unpack
+
+CPU_BLOCK_ROWS = 256  # fewer rows cost more calls, and more rows leave the cache
+GPU_BLOCK_VALUES = 1 << 26  # launches cost more than memory traffic, so blocks are large
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def all_pairs_kernel(  # type: ignore[no-untyped-def]
-    z, out, nodes, width, BLOCK: tl.constexpr, WIDTH: tl.constexpr, GRADIENT: tl.constexpr
-):
-    """Writes each row of 2 · sigmoid(ZZᵀ)Z, or else each row's sum of softplus(ZZᵀ)."""
-    first_row = tl.program_id(1).to(tl.int64) * nodes
-    rows, features = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, WIDTH)[None, :]
-    places = (first_row + rows[:, None]) * width + features
-    is_inside = (rows[:, None] < nodes) & (features < width)
-    own = tl.load(z + places, is_inside, 0.0)
-    gradient, value = tl.zeros((BLOCK, WIDTH), tl.float32), tl.zeros((BLOCK,), tl.float32)
-    for start in range(0, nodes, BLOCK):
-        columns = start + tl.arange(0, BLOCK)
-        is_column = (columns[:, None] < nodes) & (features < width)
-        others = tl.load(z + (first_row + columns[:, None]) * width + features, is_column, 0.0)
-        # Three TF32 products on the tensor cores have about the accuracy of one in float32.
-        logits = tl.dot(own, tl.trans(others), input_precision="tf32x3")
-        if GRADIENT:  # a column of padding is zero, and so adds nothing
-            gradient = tl.dot(tl.sigmoid(logits), others, gradient, input_precision="tf32x3")
-        else:
-            softplus = tl.maximum(logits, 0.0) + tl.log(1.0 + tl.exp(-tl.abs(logits)))
-            value += tl.sum(tl.where(columns[None, :] < nodes, softplus, 0.0), 1)
-    if GRADIENT:
-        tl.store(out + places, 2.0 * gradient, is_inside)
-    else:
-        tl.store(out + first_row + rows, value, rows < nodes)
+class Kernels(Generator):
+    """Codes and features are (seeds, nodes, k), and pairs (seeds, count). None takes a gradient."""
+
+    def sparse_product(self, matrix: SparseBlocks, dense: Tensor) -> Tensor:
+        return matrix @ dense
+
+    def degrees(self, edges: Tensor, nodes: int) -> Tensor:
+        """(seeds, nodes) int32."""
+        degrees = edges.new_zeros(len(edges), nodes, dtype=torch.int32)
+        is_used = (edges != EMPTY).int()
+        for end in unpack(edges):
+            degrees.scatter_add_(1, end, is_used)
+        return degrees
+
+    def propagate(self, edges: Tensor, scales: Tensor, features: Tensor) -> Tensor:
+        """S (A + I) S · features, where S has `scales` (seeds, nodes, 1) on its diagonal."""
+        scaled = (features * scales).contiguous()
+        out = scaled.clone()
+        _add_both_ways(out, scaled, _places(edges, scaled), edges != EMPTY)
+        return out.mul_(scales)
+
+    def add_pair_gradient(
+        self, out: Tensor, z: Tensor, pairs: Tensor, weights: Tensor, unused: int
+    ) -> None:
+        """Adds the gradient of Σ a · softplus(x) − b · x, where x is a pair's inner product.
+
+        `weights` (seeds, 2) holds a and b. Pairs that equal `unused` are left out.
+        """
+        places, (a, b) = _places(pairs, z), weights.split(1, 1)
+        slopes = _products_at(z, places).sigmoid_().mul_(a).sub_(b).mul_(pairs != unused)
+        _add_both_ways(out, z, places, slopes)
+
+    def inner_products(self, z: Tensor, pairs: Tensor) -> Tensor:
+        return _products_at(z, _places(pairs, z))
+
+    def all_pairs_sum(self, z: Tensor) -> Tensor:
+        """(seeds,): Σ softplus(ZZᵀ), in row blocks over the upper triangle."""
+        total = z.new_zeros(len(z))
+        for seeds, start, stop in _blocks(z):
+            terms = F.softplus(z[seeds, start:stop] @ z[seeds, start:].mT)
+            total[seeds] += 2 * terms.sum((1, 2)) - terms[:, :, : stop - start].sum((1, 2))
+        return total
+
+    def all_pairs_gradient(self, z: Tensor) -> Tensor:
+        """2 · sigmoid(ZZᵀ) Z."""
+        half = z.new_zeros(z.shape)
+        for seeds, start, stop in _blocks(z):
+            rows, columns = z[seeds, start:stop], z[seeds, start:]
+            probabilities = product(columns, rows.mT, then_sigmoid=True)
+            half[seeds, start:stop] += product(columns.mT, probabilities).mT
+            half[seeds, stop:] += product(probabilities[:, stop - start :], rows)
+        return half.mul_(2)
 
 
-def block_sizes(width: int) -> dict[str, int]:
-    """A product's sides are powers of two from 16. Wide rows leave room for fewer."""
-    padded = max(triton.next_power_of_2(width), 16)
-    return {"BLOCK": 64 if padded <= 64 else 32 if padded == 128 else 16, "WIDTH": padded}
+PLAIN = Kernels()
 
 
-class FusedAllPairs:
-    """`AllPairs` for float32 codes of at most `MAX_WIDTH` values."""
-
-    def value(self, z: Tensor) -> Tensor:
-        return _launch(z, z.new_empty(z.shape[:2]), gradient=False).sum(1)
-
-    def gradient(self, z: Tensor) -> Tensor:
-        return _launch(z, torch.empty_like(z, memory_format=torch.contiguous_format), gradient=True)
+def seed_groups(z: Tensor) -> list[slice]:
+    """On the CPU one seed at a time, which stays in the cache. On a GPU all at once."""
+    return [slice(seed, seed + 1) for seed in range(len(z))] if z.is_cpu else [slice(None)]
 
 
-def _launch(z: Tensor, out: Tensor, *, gradient: bool) -> Tensor:
-    seeds, nodes, width = z.shape
-    sizes = block_sizes(width)
-    grid = (triton.cdiv(nodes, sizes["BLOCK"]), seeds)
-    all_pairs_kernel[grid](z.contiguous(), out, nodes, width, GRADIENT=gradient, **sizes)
-    return out
+def _blocks(z: Tensor) -> Iterator[tuple[slice, int, int]]:
+    """The seeds, first row and end row of each block."""
+    seeds, nodes, _ = z.shape
+    height = CPU_BLOCK_ROWS if z.is_cpu else max(1, GPU_BLOCK_VALUES // (seeds * nodes))
+    for group in seed_groups(z):
+        for start in range(0, nodes, height):
+            yield group, start, min(start + height, nodes)
+
+
+def _places(pairs: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pair's two nodes, counted through all seeds."""
+    seeds = torch.arange(len(z), device=z.device)[:, None]
+    return unpack(pairs.add(seeds, alpha=z.size(1) * ((1 << 32) + 1)))
+
+
+def _products_at(z: Tensor, places: tuple[Tensor, Tensor]) -> Tensor:
+    rows, (first, second) = z.flatten(0, 1), places
+    return gathered_products(rows, rows, first.flatten(), second.flatten()).view_as(first)
+
+
+def _add_both_ways(out: Tensor, x: Tensor, places: tuple[Tensor, Tensor], weights: Tensor) -> None:
+    """Each end of a pair gets the other's row of x, times the pair's weight."""
+    out, x = out.view(-1, x.size(2)), x.flatten(0, 1)
+    for first, second, weight in in_chunks(x, *(each.flatten() for each in (*places, weights))):
+        out.index_add_(0, first, x.index_select(0, second).mul_(weight[:, None]))
+        out.index_add_(0, second, x.index_select(0, first).mul_(weight[:, None]))

@@ -1,23 +1,22 @@
 """Sparse matrices for several seeds at once, held as one block-diagonal CSR matrix."""
 
 import warnings
-from copy import copy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from edgenoise.noise.draws import sort_rows
-from edgenoise.noise.pairs import EMPTY, unpack
-
 warnings.filterwarnings(
     "ignore", "Sparse (CSR tensor support|invariant checks)", module=r"edgenoise\."
 )
 
 GATHERED_VALUES = 1 << 25  # at once on a GPU, for each end of the entries
+CPU_GATHERED_VALUES = 1 << 18  # more leave the cache
+
+Product = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -84,89 +83,35 @@ class SparseBlocks:
 
 
 def gathered_products(z: Tensor, other: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """z[rows] · other[columns], both (nodes, k), in chunks of bounded memory."""
-    size = max(GATHERED_VALUES // z.size(1), 1)
-    chunks = zip(rows.split(size), columns.split(size), strict=True)
+    """z[rows] · other[columns], both (nodes, k)."""
+    chunks = in_chunks(z, rows, columns)
     parts = [z.index_select(0, a).mul_(other.index_select(0, b)).sum(1) for a, b in chunks]
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
-class _Product(torch.autograd.Function):
+def in_chunks(z: Tensor, *by_entry: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """So few entries at a time that their rows of z (nodes, k) take bounded memory."""
+    size = max((CPU_GATHERED_VALUES if z.is_cpu else GATHERED_VALUES) // z.size(1), 1)
+    return zip(*(each.split(size) for each in by_entry), strict=True)
+
+
+class _LinearMap(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, dense: Tensor, matrix: SparseBlocks, transpose: SparseBlocks) -> Tensor:
-        ctx.transpose = transpose
-        return matrix @ dense
+    def forward(ctx: Any, dense: Tensor, product: Product, transposed: Product) -> Tensor:
+        ctx.transposed = transposed
+        return product(dense)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transpose @ gradient, None, None
+        return ctx.transposed(gradient), None, None
+
+
+def linear_map(product: Product, transposed: Product, dense: Tensor) -> Tensor:
+    """`product(dense)`, whose gradient is the product with the transposed matrix."""
+    result: Tensor = _LinearMap.apply(dense, product, transposed)  # type: ignore[no-untyped-call]
+    return result
 
 
 def multiply(matrix: SparseBlocks, transpose: SparseBlocks, dense: Tensor) -> Tensor:
     """`matrix @ dense`, differentiable in `dense`. Knowing the transpose spares a scatter."""
-    product: Tensor = _Product.apply(dense, matrix, transpose)  # type: ignore[no-untyped-call]
-    return product
-
-
-def by_row(parts: list[tuple[Tensor, Tensor]], nodes: int) -> tuple[Tensor, Tensor, Tensor]:
-    """From parts of (seeds, entries) rows and columns: each entry's key, row and column, sorted."""
-    bits = nodes.bit_length()
-    keys = torch.cat([columns.add(rows, alpha=1 << bits) for rows, columns in parts], 1)
-    keys = sort_rows(keys.int() if bits < 16 else keys)  # narrow keys sort faster
-    wide = keys.long()
-    return keys, wide >> bits, wide & ((1 << bits) - 1)
-
-
-def spread_ends(edges: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
-    """Each slot's two nodes, where an unused slot is the loop of some node, and not always of 0.
-
-    CUDA's product walks a row in one thread, so a long row would hold up all the others.
-    """
-    loops = torch.arange(edges.size(1), device=edges.device).remainder_(nodes).mul_((1 << 32) + 1)
-    return unpack(torch.where(edges == EMPTY, loops, edges))
-
-
-class Adjacency:
-    """A + I for each seed's undirected graph."""
-
-    def __init__(self, edges: Tensor, nodes: int, dtype: torch.dtype = torch.float32) -> None:
-        """`edges` is (seeds, slots), packed and distinct, with `EMPTY` in unused slots."""
-        high, low = unpack(edges) if edges.is_cpu else spread_ends(edges, nodes)
-        diagonal = torch.arange(nodes, device=edges.device).expand(len(edges), -1)
-        entries, rows, columns = by_row([(high, low), (low, high), (diagonal, diagonal)], nodes)
-        # Unused slots are copies of an entry on the diagonal. Only the last copy counts.
-        counted = (entries != entries.roll(-1, 1)).to(dtype)
-        self.edges, self.nodes = edges, nodes
-        self.ones = SparseBlocks.of(rows, columns, counted, (nodes, nodes))
-
-    def split(self, seeds: int) -> list["Adjacency"]:
-        """Into graphs of this many seeds, which share the work of sorting and normalising."""
-        if seeds == len(self.edges):
-            return [self]
-        count, ones = len(self.edges) // seeds, self.ones
-        height, entries = seeds * self.nodes, seeds * ones.values.size(1)
-        rows, columns = (each.view(count, -1) % height for each in (ones.rows, ones.columns))
-        starts = torch.arange(count, device=rows.device)[:, None]
-        offsets = ones.offsets.unfold(0, height + 1, height).sub(starts, alpha=entries)
-        by_seed = (each.split(seeds) for each in (self.edges, ones.values, self.normalised.values))
-        graphs = []
-        for row, column, offset, edges, counted, weights in zip(
-            rows, columns, offsets, *by_seed, strict=True
-        ):
-            graphs.append(graph := copy(self))
-            graph.edges, graph.ones = edges, SparseBlocks(row, column, offset, counted)
-            graph.normalised = graph.ones.with_values(weights)
-        return graphs
-
-    def propagate(self, features: Tensor) -> Tensor:
-        """Â · features, where Â = D^-½ (A + I) D^-½."""
-        return multiply(self.normalised, self.normalised, features)
-
-    @cached_property
-    @torch.inference_mode()
-    def normalised(self) -> SparseBlocks:
-        ones = self.ones
-        degrees = ones.values.new_zeros(len(ones.values) * self.nodes)
-        scale = degrees.scatter_add_(0, ones.rows, ones.values.view(-1)).rsqrt_()
-        weights = scale.index_select(0, ones.rows).mul_(scale.index_select(0, ones.columns))
-        return ones.with_values(weights.view_as(ones.values).mul_(ones.values))
+    return linear_map(matrix.__matmul__, transpose.__matmul__, dense)

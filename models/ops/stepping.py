@@ -1,4 +1,4 @@
-"""Repeating a training step, as a CUDA graph or eagerly.
+"""Repeating a training step, as CUDA graphs or eagerly.
 
 The iteration and the edge counts live in fixed tensors on the device. A captured graph reads them
 there, so it survives a changing rate, and the eager path is the same code without the capture.
@@ -9,11 +9,12 @@ from collections.abc import Callable
 from weakref import WeakMethod, WeakSet
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-Step = Callable[[Tensor, Tensor, int], None]  # takes the iteration, the counts and their capacity
+# Takes the first iteration, the counts (iterations, seeds, 1), and their capacity.
+Step = Callable[[Tensor, Tensor, int], None]
 
-WARM_UP_STEPS = 3
+MOST_CAPTURED = 10  # iterations in one graph. Capturing them costs as much as running them eagerly.
 
 # They replay one after another and keep nothing between replays, so all share one memory pool.
 _live_graphs: WeakSet[torch.cuda.CUDAGraph] = WeakSet()
@@ -21,48 +22,51 @@ _live_graphs: WeakSet[torch.cuda.CUDAGraph] = WeakSet()
 
 class Stepper:
     def __init__(
-        self, step: Step, state: nn.Module, seeds: int, device: torch.device, *, captures: bool
+        self, step: Step, device: torch.device, *, at_once: int = 1, captures: bool
     ) -> None:
-        """`step` is a method of the stepper's owner. `state` holds every tensor that it changes."""
-        self._step, self._state = WeakMethod(step), state  # a cycle would keep the tensors alive
+        """`step` is a method of the stepper's owner, and runs up to `at_once` iterations."""
+        self._step = WeakMethod(step)  # a cycle would keep the tensors alive
         self._captures = captures and device.type == "cuda"
+        self._at_once = min(at_once, MOST_CAPTURED) if self._captures else at_once
         self._iteration = torch.zeros((), dtype=torch.int64, device=device)
-        self._counts = torch.zeros(seeds, 1, dtype=torch.int64, device=device)
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._capacity = -1
+        # By the number of iterations: where its counts go, and its graph.
+        self._counts: dict[int, Tensor] = {}
+        self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
+        self._capacity = 0
 
     def run(self, first_iteration: int, counts: Tensor, capacity: int) -> None:
-        """One step for each row of `counts` (iterations, seeds, 1)."""
-        if self._captures and capacity > self._capacity:  # spare capacity changes no graph
-            self._graph, self._capacity = self._captured(capacity), capacity
+        """One iteration for each row of `counts` (iterations, seeds, 1)."""
         self._iteration.fill_(first_iteration)
-        for row in counts:
-            self._counts.copy_(row)
-            if self._graph:
-                self._graph.replay()
+        if capacity > self._capacity:  # spare capacity changes no graph
+            self._counts, self._graphs, self._capacity = {}, {}, capacity
+        for some in counts.split(self._at_once):
+            if not self._captures:
+                self._advance(some, capacity)
+            elif (size := len(some)) not in self._counts:
+                # Kernels compile and libraries set up in real steps, as a capture forbids both.
+                self._counts[size] = some.clone()
+                self._advance(some, self._capacity)
             else:
-                self._advance(capacity)
+                if size not in self._graphs:
+                    self._graphs[size] = self._captured(self._counts[size])
+                self._counts[size].copy_(some)
+                self._graphs[size].replay()
 
-    def _advance(self, capacity: int) -> None:
+    def _advance(self, counts: Tensor, capacity: int) -> None:
         step = self._step()
         assert step is not None
-        step(self._iteration, self._counts, capacity)
-        self._iteration.add_(1)
+        step(self._iteration, counts, capacity)
+        self._iteration.add_(len(counts))
 
-    def _captured(self, capacity: int) -> torch.cuda.CUDAGraph:
-        """Kernels compile and libraries set up in a few real steps first, which are then undone."""
-        before = {name: tensor.clone() for name, tensor in self._state.state_dict().items()}
-        self._counts.fill_(capacity)
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(WARM_UP_STEPS):
-                self._advance(capacity)
-        torch.cuda.current_stream().wait_stream(side)
-        gc.collect()  # an old graph that is freed during a capture would invalidate it
+    def _captured(self, counts: Tensor) -> torch.cuda.CUDAGraph:
         graph, earlier = torch.cuda.CUDAGraph(), next(iter(_live_graphs), None)
-        with torch.cuda.graph(graph, pool=earlier.pool() if earlier else None):
-            self._advance(capacity)
+        pool, was_collecting = earlier.pool() if earlier else None, gc.isenabled()
+        gc.disable()  # an old graph that is freed during a capture would invalidate it
+        try:
+            with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+                self._advance(counts, self._capacity)
+        finally:
+            if was_collecting:
+                gc.enable()
         _live_graphs.add(graph)
-        self._state.load_state_dict(before)
         return graph

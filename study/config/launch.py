@@ -60,7 +60,7 @@ class Resources(Section):
         description="The share of a GPU for each trial. If unset, it follows from its size.",
     )
     fused: bool = Field(
-        False, description="On a GPU, use CUDA graphs and the Triton kernel. See docs/gpu.md."
+        True, description="Use compiled kernels, and CUDA graphs on a GPU. False is plain PyTorch."
     )
     concurrency: Count | None = Field(None, description="Trials at once. As many as fit if unset.")
     checkpoint_seconds: float = Field(

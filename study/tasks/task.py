@@ -55,7 +55,7 @@ class SeedResult(NamedTuple):
 
 class Hardware(NamedTuple):
     device: torch.device
-    fused: bool = False  # CUDA graphs and Triton kernels, in place of plain PyTorch
+    fused: bool = True  # compiled kernels and CUDA graphs, in place of plain PyTorch
 
 
 class Trainer(Protocol):

@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from edgenoise.models.links.autoencoders import Batch
 from edgenoise.models.links.features import DenseFeatures
 from edgenoise.models.links.graph import NodeFeatures
-from edgenoise.models.ops.pair_sums import AllPairs
-from edgenoise.models.ops.sparse import Adjacency
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.tasks.links.building import build_autoencoder
@@ -52,7 +51,7 @@ def trained(name, iterations, **settings):
         config, NodeFeatures(GRAPH.features, PairSpace(25)), Draws.seeded([1]), {}
     )
     graph = Adjacency(packed(GRAPH.edges), 25)
-    batch = Batch(DenseFeatures(X), graph, loss_against(graph), lambda _: AllPairs())
+    batch = Batch(DenseFeatures(X), graph, loss_against(graph.edges, 25))
     draws = [Draws.seeded([1]).at(iteration) for iteration in range(iterations)]
     return model, draws, lambda: [model.iterate(batch, each) for each in draws]
 

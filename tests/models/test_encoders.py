@@ -8,7 +8,7 @@ from torch_geometric.nn import GCNConv
 from edgenoise.models.links.encoders import GcnEncoder, NormalisedEncoder
 from edgenoise.models.links.features import DenseFeatures, SparseFeatures, features_on
 from edgenoise.models.links.graph import NodeFeatures
-from edgenoise.models.ops.sparse import Adjacency
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.data.dataset import feature_matrix

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edgenoise.models.links.features import features_on
 from edgenoise.models.links.graph import NodeFeatures
-from edgenoise.models.ops.sparse import Adjacency
+from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import pack
 from edgenoise.noise.spaces import PairSpace

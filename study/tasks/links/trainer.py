@@ -12,8 +12,10 @@ from torch import Tensor
 from edgenoise.models.links.features import features_on
 from edgenoise.models.links.model import LinkModel, Scorer
 from edgenoise.models.links.module_encoder import ModuleEncoder
+from edgenoise.models.ops.adjacency import Adjacency
+from edgenoise.models.ops.compilers import kernels_for
+from edgenoise.models.ops.kernels import PLAIN
 from edgenoise.models.ops.matrices import Array
-from edgenoise.models.ops.sparse import Adjacency
 from edgenoise.models.ops.stepping import Stepper
 from edgenoise.models.ops.weights import arrays_of
 from edgenoise.noise.draws import Draws
@@ -45,14 +47,15 @@ class LinkTrainer:
         self._known, nodes, device = splits.known, splits.known.nodes, hardware.device
         self._splits = [splits.of(config.split, seed) for seed in seeds]
         self._is_refit, self._config = refit, config
-        self._draws, features = Draws.seeded(seeds, device), splits.known.features
+        kernels, features = kernels_for(device) if hardware.fused else PLAIN, splits.known.features
+        self._draws = replace(Draws.seeded(seeds, device), generator=kernels)
         config = config.for_graph(splits.known.space)
         self.autoencoder = build_autoencoder(config, features, self._draws.fork("weights"), own)
         encoder, decoder = self.autoencoder.encoder, self.autoencoder.decoder
         self._model = LinkModel(encoder, decoder, config.model.tfidf, features.idf)
-        self._features = features_on(device, self._model.inputs(features), len(seeds))
+        self._features = features_on(device, self._model.inputs(features), len(seeds), kernels)
         edges = [(splits.known if refit else split.graph).edges for split in self._splits]
-        self._graph = Adjacency(torch.stack(edges).to(device), nodes)
+        self._graph = Adjacency(torch.stack(edges).to(device), nodes, kernels=kernels)
         self._rankers = [
             fitted_ranker(config.model, splits.known, seed)
             if refit and config.model.has_ranker
@@ -60,31 +63,25 @@ class LinkTrainer:
             for seed, split in zip(seeds, self._splits, strict=True)
         ]
         self._blend_pairs: dict[int, BlendPairs] = {}
-        self._batches = Batches(config, self._features, self._graph, splits.known.space, hardware)
+        self._batches = Batches(config, self._features, self._graph, splits.known.space)
         self._is_built_in = not isinstance(encoder, ModuleEncoder)
-        self._is_fused = hardware.fused and self._is_built_in
-        self._stepper = Stepper(self.step, self.autoencoder, len(seeds), device, captures=True)
+        captures = hardware.fused and self._is_built_in and device.type != "cpu"
+        self._stepper = Stepper(self.step, device, at_once=self._batches.at_once, captures=captures)
         # A captured step is sized for the schedule's highest rate, so that it is captured once.
-        highest = max(config.noise.limits or (0,))
+        highest = max(config.noise.limits or (1,)) if captures else 0
         self._least_capacity = self._batches.counts(np.array(highest))[1]
 
     def advance(self, first_iteration: int, rates: Array) -> None:
         counts, capacity = self._batches.counts(rates)
-        if self._is_fused:
-            self._stepper.run(first_iteration, counts, max(capacity, self._least_capacity))
-            return
-        iterations = torch.arange(len(counts), device=counts.device).add_(first_iteration)
-        size = self._batches.at_once
-        for some, their_counts in zip(iterations.split(size), counts.split(size), strict=True):
-            draws = self._draws.at(some[:, None, None])
-            batches = self._batches.several(draws, their_counts, capacity)
-            for batch, own in zip(batches, draws.split(len(some)), strict=True):
-                self.autoencoder.iterate(batch, own.fork("model"))
+        self._stepper.run(first_iteration, counts, max(capacity, self._least_capacity))
 
-    def step(self, iteration: Tensor, counts: Tensor, capacity: int) -> None:
-        """One iteration. For a given capacity its shapes are static, and it stays on the device."""
-        draws = self._draws.at(iteration)
-        self.autoencoder.iterate(self._batches.noisy(draws, counts, capacity), draws.fork("model"))
+    def step(self, first_iteration: Tensor, counts: Tensor, capacity: int) -> None:
+        """For a given capacity its shapes are static, and it stays on the device."""
+        iterations = torch.arange(len(counts), device=counts.device).add_(first_iteration)
+        draws = self._draws.at(iterations[:, None, None])
+        batches = self._batches.several(draws, counts, capacity)
+        for batch, own in zip(batches, draws.split(len(counts)), strict=True):
+            self.autoencoder.iterate(batch, own.fork("model"))
 
     @torch.no_grad()
     def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:

@@ -58,9 +58,7 @@ class SignalTrainer:
         self._state = nn.ModuleDict({"model": network, "optimiser": self._optimiser})
         # A noisy graph's bases take host synchronisation, which no capture allows.
         self._steppers = {
-            is_noisy: Stepper(
-                self.step, self._state, len(seeds), device, captures=hardware.fused and not is_noisy
-            )
+            is_noisy: Stepper(self.step, device, captures=hardware.fused and not is_noisy)
             for is_noisy in (False, True)
         }
 
@@ -76,7 +74,7 @@ class SignalTrainer:
         train = self._config.train
         angle = iteration * (math.pi / 2 / train.iterations)
         decay = angle.cos().square() if train.lr_decay else 1.0
-        self._optimiser.descend([self._loss(iteration, counts, capacity).sum()], [None], decay)
+        self._optimiser.descend([self._loss(iteration, counts[0], capacity).sum()], [None], decay)
 
     @torch.no_grad()
     def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:

@@ -14,6 +14,8 @@ from torch.utils._pytree import tree_leaves
 
 from edgenoise import study
 from edgenoise.models.ops import sparse, stepping
+from edgenoise.models.ops.adjacency import Adjacency
+from edgenoise.models.ops.kernels import PLAIN
 from edgenoise.noise import draws
 from edgenoise.study.config.loading import preset_paths, read_request
 from edgenoise.study.execution.ray.placement import GPU_SCRATCH_BYTES
@@ -23,6 +25,7 @@ from edgenoise.study.training.groups import SeedGroups
 from support import (
     QUICK,
     config_for,
+    loss_against,
     needs_data,
     packed,
     random_edges,
@@ -68,7 +71,7 @@ class Recorder(TorchDispatchMode):
 
 
 class Meter(TorchDispatchMode):
-    """Counts the operations that are not views, and the most bytes on the meta device at once."""
+    """Counts the operations that launch a kernel, and the most bytes on the meta device at once."""
 
     def __init__(self):
         super().__init__()
@@ -76,7 +79,7 @@ class Meter(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
         result = operator(*arguments, **keywords or {})
-        self.operations += not operator.is_view
+        self.operations += not operator.is_view and "empty" not in str(operator)
         for each in tree_leaves(result):
             is_new = isinstance(each, torch.Tensor) and each.is_meta
             is_new = is_new and each.layout == torch.strided  # a sparse one has no storage
@@ -135,10 +138,11 @@ def test_a_step_stays_on_its_device_reads_nothing_back_and_keeps_its_shapes(data
     assert strays == []
 
 
-@pytest.mark.parametrize(("dataset", "settings"), CAPTURED)
-def test_the_fixed_capacity_of_a_captured_step_changes_no_result(dataset, settings):
-    fused, plain = (rows_of(reports_of(dataset, settings, fused=fused)) for fused in (True, False))
-    assert fused == [pytest.approx(row, rel=1e-4) for row in plain]
+@pytest.mark.parametrize(("dataset", "settings"), CAPTURED[:9])
+def test_the_spare_capacity_of_a_captured_step_changes_no_result(dataset, settings, monkeypatch):
+    tight, run = rows_of(reports_of(dataset, settings)), stepping.Stepper.run
+    monkeypatch.setattr(stepping.Stepper, "run", lambda *given: run(*given[:-1], given[-1] + 30))
+    assert rows_of(reports_of(dataset, settings)) == [pytest.approx(row, rel=1e-4) for row in tight]
 
 
 @pytest.mark.parametrize(
@@ -151,57 +155,48 @@ def test_the_fixed_capacity_of_a_captured_step_changes_no_result(dataset, settin
         ({"model.name": "gnae", "model.decoder": "mlp", "noise.target": "removed"}, 110),
     ],
 )
-def test_an_iteration_of_the_default_path_issues_few_operations(settings, most):
+def test_an_iteration_of_the_default_path_issues_few_operations(settings, most, monkeypatch):
+    """On the meta device a Triton kernel cannot run, so its launches are only counted."""
+    gpu_kernels, launches = pytest.importorskip("edgenoise.models.ops.gpu_kernels"), MagicMock()
+    for name in [name for name in vars(gpu_kernels) if name.endswith("_kernel")]:
+        monkeypatch.setattr(gpu_kernels, name, launches)
+    chooser = "edgenoise.study.tasks.links.trainer.kernels_for"
+    monkeypatch.setattr(chooser, lambda _: gpu_kernels.GpuKernels())
     config = config_for(GRAPH, settings | {"noise.rate": 0.2})
     trainer = task_of(GRAPH).trainer(config, [1, 2], Hardware(torch.device("meta")))
     with Meter() as meter:
         trainer.advance(0, np.full((10, 2), 0.2))
-    assert meter.operations / 10 <= most
+    assert (meter.operations + launches.__getitem__.call_count) / 10 <= most
 
 
-def test_graphs_that_are_built_together_equal_those_built_alone():
-    edges = packed(*(random_edges(20, 30, seed) for seed in range(6)))
-    edges[:, 25:] = 0
-    for together, own in zip(sparse.Adjacency(edges, 20).split(2), edges.split(2), strict=True):
-        alone = sparse.Adjacency(own, 20)
-        assert together.edges.equal(own)
-        for part in ("ones", "normalised"):
-            blocks = (vars(getattr(graph, part)) for graph in (together, alone))
-            torch.testing.assert_close(*blocks, rtol=0, atol=0)
+def test_graphs_and_losses_that_are_built_together_equal_those_built_alone():
+    edges, z = packed(*(random_edges(20, 30, seed) for seed in range(6))), torch.rand(2, 20, 3)
+    edges[:3, 25:] = 0
+    parts = Adjacency(edges, 20).split(2), loss_against(edges, 20).split(2), edges.split(2)
+    for graph, loss, own in zip(*parts, strict=True):
+        assert graph.propagate(z).equal(Adjacency(own, 20).propagate(z))
+        assert loss.gradient(z, None).equal(loss_against(own, 20).gradient(z, None))
 
 
 def test_drawing_ahead_changes_no_number_in_any_order(monkeypatch):
     monkeypatch.setattr(draws, "_WORDS_AHEAD", 30)
     whole = draws.Draws.seeded([1, 2]).at(torch.arange(7)[:, None, None])
-    parts, ahead = whole.split(7), draws.Lookahead(whole.keys, 7)
+    parts, ahead = whole.split(7), draws.Lookahead(whole, 7)
     for part in (0, 1, 1, 2, 3, 6, 4):
-        shared = draws.Draws(parts[part].keys, "", (ahead, part))
+        shared = draws.Draws(parts[part].keys, ahead=(ahead, part))
         for stream in "ab":
             assert shared.fork(stream).below(99, 5).equal(parts[part].fork(stream).below(99, 5))
 
 
-def test_unused_slots_lengthen_no_row_and_change_no_product(monkeypatch):
-    edges, x = torch.nn.functional.pad(packed(GRAPH.edges), (0, 600)), torch.rand(1, 60, 3)
-    in_row_0 = sparse.Adjacency(edges, 60)
-    with monkeypatch.context() as patch:
-        patch.setattr(sparse, "sort_rows", lambda keys: keys.sort().values)
-        patch.setattr(torch.Tensor, "is_cpu", False)
-        spread = sparse.Adjacency(edges, 60)
-    assert in_row_0.ones.offsets.diff().max() > 1200
-    assert spread.ones.offsets.diff().max() <= 40
-    assert spread.propagate(x).equal(in_row_0.propagate(x))
-
-
-def test_inner_products_in_chunks_equal_the_cpus_and_take_bounded_memory(monkeypatch):
-    ones, z = sparse.Adjacency(packed(GRAPH.edges), 60).ones, torch.rand(1, 60, 8)
+def test_inner_products_take_bounded_memory_and_chunks_change_nothing(monkeypatch):
     with Meter() as meter:
-        rows = torch.empty(3_000_000, dtype=torch.int64, device="meta")
-        blocks = sparse.SparseBlocks(rows, rows, rows, torch.empty(1, len(rows), device="meta"))
-        blocks.inner_products(torch.empty(1, 20_000, 256, device="meta"))
+        pairs = torch.empty(1, 3_000_000, dtype=torch.int64, device="meta")
+        PLAIN.inner_products(torch.empty(1, 20_000, 256, device="meta"), pairs)
     assert meter.peak < 400e6  # one tensor of entries × latent is 3 GB
-    monkeypatch.setattr(sparse, "GATHERED_VALUES", 700)
-    chunked = sparse.gathered_products(z[0], z[0], ones.rows, ones.columns)
-    torch.testing.assert_close(chunked, ones.inner_products(z)[0])
+    monkeypatch.setattr(sparse, "CPU_GATHERED_VALUES", 700)
+    z = torch.rand(1, 60, 8)
+    expected = (z @ z.mT)[:, *GRAPH.edges]
+    torch.testing.assert_close(PLAIN.inner_products(z, packed(GRAPH.edges)), expected)
 
 
 def peak_on_meta(task, config, seeds):
@@ -297,7 +292,7 @@ def test_captures_share_the_pool_of_a_graph_that_is_alive(monkeypatch):
             return self.own
 
     @contextmanager
-    def capturing(graph, pool):
+    def capturing(graph, pool, **options):
         graph.own = pool or object()
         pools.append(graph.own)
         yield
@@ -308,10 +303,10 @@ def test_captures_share_the_pool_of_a_graph_that_is_alive(monkeypatch):
 
     monkeypatch.setattr(torch, "cuda", MagicMock(CUDAGraph=Graph, graph=capturing))
     owner = Owner()
-    stepper = stepping.Stepper(owner.step, torch.nn.ReLU(), 1, torch.device("cpu"), captures=True)
-    graphs = [stepper._captured(1), stepper._captured(2)]
+    stepper = stepping.Stepper(owner.step, torch.device("cpu"), captures=True)
+    graphs = [stepper._captured([1]), stepper._captured([2])]
     graphs.clear()
-    stepper._captured(3)
+    stepper._captured([3])
     assert pools[0] is pools[1] is not pools[2]
 
 
@@ -319,6 +314,7 @@ def test_captures_share_the_pool_of_a_graph_that_is_alive(monkeypatch):
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize(("dataset", "settings"), CAPTURED + NOISY_SIGNALS)
 def test_a_gpu_gives_the_cpus_losses_and_its_checkpoint_resumes_on_a_cpu(dataset, settings, fused):
+    settings = settings | {"train.iterations": 9}  # a warm-up, a capture, replays and a remainder
     on_gpu, on_cpu = reports_of(dataset, settings, "cuda", fused), reports_of(dataset, settings)
     resumed = on_gpu[:1] + reports_of(dataset, settings, state=on_gpu[0].state)
     expected = pytest.approx([row["loss"] for row in rows_of(on_cpu)], rel=2e-3)

@@ -1,15 +1,13 @@
 import io
 from dataclasses import replace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 
-from edgenoise.models.ops.cpu_kernel import CompiledAllPairs
 from edgenoise.study.config.trial import Training
 from edgenoise.study.data.dataset import TEST, VAL, LinkData, numbered
-from edgenoise.study.tasks.links import batches, splits
+from edgenoise.study.tasks.links import splits
 from edgenoise.study.training import worker
 from edgenoise.study.training.groups import SeedGroups
 from edgenoise.study.training.jobs import Row
@@ -55,18 +53,10 @@ def test_resuming_from_a_checkpoint_is_exact(dataset, settings):
     np.testing.assert_equal(arrays(resumed[-1].model), arrays(whole[-1].model))
 
 
-@pytest.mark.parametrize("model", ["gae", "arvge"])
-def test_a_long_trial_on_one_thread_trains_alike_with_the_compiled_kernel(model, monkeypatch):
-    monkeypatch.setattr(batches, "_is_one_x86_thread", lambda _: True)
-    settings, kernel = {"model.name": model, "seeds": 2}, Mock(wraps=CompiledAllPairs().gradient)
-    monkeypatch.setattr(CompiledAllPairs, "gradient", kernel)
-    short = reports_of(GRAPH, settings)
-    assert not kernel.called
-    monkeypatch.setattr(batches, "COMPILED_FROM_PAIRS", 1)
-    compiled = reports_of(GRAPH, settings)
-    assert kernel.called
-    assert rows_of(compiled) == [pytest.approx(row, rel=1e-4) for row in rows_of(short)]
-    assert rows_of(reports_of(GRAPH, settings, state=compiled[1].state)) == rows_of(compiled[2:])
+@pytest.mark.parametrize(("dataset", "settings"), CASES[:7])
+def test_compiled_kernels_train_as_plain_pytorch_does(dataset, settings):
+    fused, plain = (rows_of(reports_of(dataset, settings, fused=fused)) for fused in (True, False))
+    assert fused == [pytest.approx(row, rel=1e-4) for row in plain]
 
 
 def test_a_checkpoint_resumes_under_another_grouping_of_seeds(monkeypatch):
