@@ -22,7 +22,7 @@ def main() -> int:
     if not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU.")
     files = [TESTS / "models/test_kernels.py", TESTS / "study/training/test_devices.py"]
-    outcome = pytest.main(["-q", *map(str, files)])
+    outcome = pytest.main(["-q", "--dist=load", "--maxprocesses=8", *map(str, files)])
     dataset = LINK_SETS["cora"]()
     print(torch.cuda.get_device_name())
     for loss in ("dense", "sampled"):
@@ -31,8 +31,8 @@ def main() -> int:
             pyg = PygTrainer(dataset, "gae", loss, device="cuda")
             rivals = {
                 "PyG": repeated(partial(pyg.step, rate), 20),
-                "plain": product_turn(dataset, settings, device="cuda"),
-                "fused": product_turn(dataset, settings, device="cuda", fused=True),
+                "plain": product_turn(dataset, settings, device="cuda", fused=False),
+                "fused": product_turn(dataset, settings, device="cuda"),
             }
             times = milliseconds(rivals, rounds=7)
             for path in ("plain", "fused"):

@@ -15,7 +15,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_WORDS_AHEAD = 1 << 21  # 16 MB for each stream
 INCREMENT = 0x9E3779B97F4A7C15 - (1 << 64)
 
 
@@ -33,15 +32,19 @@ def mixed(word):  # type: ignore[no-untyped-def]  # Triton reads annotations as 
 
 
 class Generator:
-    """The arithmetic behind draws. A compiled one gives the same numbers sooner."""
+    """The arithmetic behind draws. A compiled one gives the same numbers, to rounding."""
 
     def words(self, keys: Tensor, stream: int, count: int) -> Tensor:
         positions = torch.arange(count, device=keys.device).mul_(INCREMENT)
         return _mix(positions + (keys ^ stream))
 
-    def uniform(self, words: Tensor) -> Tensor:
-        """Two floats in (−1, 1) for each word, which may take its place."""
-        return (words.view(torch.int32) >> 8).float().add_(0.5).mul_(2.0**-23)
+    def uniform(self, keys: Tensor, stream: int, count: int) -> Tensor:
+        """A word gives two floats, each from the top 24 bits of a half."""
+        halves = self.words(keys, stream, (count + 1) // 2).view(torch.int32)[:, :count]
+        return (halves >> 8).float().add_(0.5).mul_(2.0**-23)
+
+    def normal(self, keys: Tensor, stream: int, count: int) -> Tensor:
+        return self.uniform(keys, stream, count).erfinv_().mul_(math.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,6 @@ class Draws:
     keys: Tensor  # (seeds, 1) int64
     stream: str = ""
     generator: Generator = field(default_factory=Generator)
-    ahead: "tuple[Lookahead, int] | None" = None  # and which of its parts this is
 
     @classmethod
     def seeded(cls, seeds: Sequence[int], device: torch.device | str = "cpu") -> Self:
@@ -59,7 +61,7 @@ class Draws:
 
     def fork(self, name: str | int) -> "Draws":
         """An independent stream. The same name gives the same stream."""
-        return Draws(self.keys, f"{self.stream}/{name}", self.generator, self.ahead)
+        return Draws(self.keys, f"{self.stream}/{name}", self.generator)
 
     def at(self, iteration: int | Tensor) -> "Draws":
         """This stream in one iteration. A tensor keeps the counter on the device.
@@ -69,30 +71,30 @@ class Draws:
         return Draws(_mix(self.keys + iteration).view(-1, 1), self.stream, self.generator)
 
     def split(self, parts: int) -> list["Draws"]:
-        """Into equal runs of rows. On a GPU, those that are used in order share their calls."""
-        ahead = None if self.keys.is_cpu else Lookahead(self, parts)
-        return [
-            Draws(keys, self.stream, self.generator, (ahead, part) if ahead else None)
-            for part, keys in enumerate(self.keys.chunk(parts))
-        ]
+        """Into equal runs of rows."""
+        return [Draws(keys, self.stream, self.generator) for keys in self.keys.chunk(parts)]
 
     def words(self, count: int) -> Tensor:
         """(seeds, count) uniform 64-bit patterns."""
-        if self.ahead:
-            return self.ahead[0].take(self.ahead[1], self.stream, count)
         return self.generator.words(self.keys, _digest(self.stream), count)
 
     def below(self, bound: int, count: int) -> Tensor:
         """(seeds, count) integers, uniform in [0, bound)."""
-        return self.words(count).remainder_(bound)
+        words = self.words(count)
+        if not words.is_cpu:
+            return words.remainder_(bound)
+        values = words.numpy()
+        values -= values // bound * bound  # NumPy vectorises this division, and no remainder
+        return words
 
     def uniform(self, *shape: int) -> Tensor:
         """(seeds, *shape) floats, uniform in the open interval (−1, 1)."""
-        count = math.prod(shape)
-        return self.generator.uniform(self.words((count + 1) // 2))[:, :count].reshape(-1, *shape)
+        flat = self.generator.uniform(self.keys, _digest(self.stream), math.prod(shape))
+        return flat.view(-1, *shape)
 
     def normal(self, *shape: int) -> Tensor:
-        return self.uniform(*shape).erfinv_().mul_(math.sqrt(2))
+        flat = self.generator.normal(self.keys, _digest(self.stream), math.prod(shape))
+        return flat.view(-1, *shape)
 
     def dropout_mask(self, rate: float, *shape: int) -> Tensor:
         """(seeds, *shape) factors: 0 with probability `rate`, else 1 / (1 − rate)."""
@@ -125,28 +127,19 @@ def seed_or_random(seed: int | None) -> int:
     return int(torch.randint(1 << 62, ()) if seed is None else seed)
 
 
-class Lookahead:
-    """Draws a stream for the next parts too. A plain draw is 15 launches, whatever its size."""
-
-    def __init__(self, whole: Draws, parts: int) -> None:
-        self._whole, self._rows = whole, len(whole.keys) // parts
-        self._drawn: dict[tuple[str, int], dict[int, Tensor]] = {}
-
-    def take(self, part: int, stream: str, count: int) -> Tensor:
-        """Words are handed out once, since their taker changes them in place."""
-        if part not in self._drawn.get((stream, count), {}):
-            parts = max(_WORDS_AHEAD // max(self._rows * count, 1), 1)
-            keys = self._whole.keys[part * self._rows : (part + parts) * self._rows]
-            words = Draws(keys, stream, self._whole.generator).words(count).split(self._rows)
-            self._drawn[stream, count] = dict(enumerate(words, part))
-        return self._drawn[stream, count].pop(part)
-
-
 def sort_rows(keys: Tensor) -> Tensor:
     """Sort along the last axis. On the CPU NumPy's vectorised sort is 15 times PyTorch's."""
     if keys.is_cpu:
         return torch.from_numpy(np.sort(keys.numpy()))
     return keys.sort().values
+
+
+def count_up_to(ordered: Tensor, values: Tensor) -> Tensor:
+    """For each value, how many of its row of `ordered` are no larger. NumPy is the faster again."""
+    if values.is_cpu:
+        rows = zip(ordered.numpy(), values.numpy(), strict=True)
+        return torch.from_numpy(np.stack([row.searchsorted(own, "right") for row, own in rows]))
+    return torch.searchsorted(ordered, values.contiguous(), right=True)
 
 
 def _sorted_stably(values: Tensor, bound: int) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edgenoise.noise.draws import Draws, sort_rows
+from edgenoise.noise.draws import Draws, count_up_to, sort_rows
 from edgenoise.noise.pairs import EMPTY, pack, unpack
 from edgenoise.noise.rates import Kind, share_of
 from edgenoise.noise.spaces import PairSpace
@@ -86,7 +86,7 @@ class NonEdges:
             ranks = draws.permutation(self.total)[:, :count]
         else:
             ranks = draws.distinct(self.total, count)
-        numbers = ranks + torch.searchsorted(self._non_edges_before, ranks.contiguous(), right=True)
+        numbers = ranks + count_up_to(self._non_edges_before, ranks)
         high, low = self._space.pair(numbers)
         pairs: Tensor = pack(high, low)
         return pairs

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from edgenoise.models.links.features import Features
 from edgenoise.models.ops.adjacency import Adjacency
+from edgenoise.models.ops.kernels import Kernels
 from edgenoise.noise.draws import Draws
 
 
@@ -24,26 +25,14 @@ def glorot(draws: Draws, inputs: int, outputs: int) -> Tensor:
 
 
 class _Sample(torch.autograd.Function):
-    """z = μ + σ · noise, and the mean over nodes of the KL divergence from N(0, I), divided by n.
-
-    The gradients in closed form take a third of the passes that autograd would make.
-    """
+    @staticmethod
+    def forward(ctx: Any, heads: Tensor, noise: Tensor, kernels: Kernels) -> tuple[Tensor, Tensor]:
+        ctx.given, ctx.kernels = (heads.detach(), noise), kernels
+        return kernels.sample(*ctx.given)
 
     @staticmethod
-    def forward(ctx: Any, heads: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_deviation = heads.unflatten(2, (2, -1)).movedim(2, 0).contiguous()
-        deviation = log_deviation.exp()
-        spread, excess = noise * deviation, deviation.square_().sub_(1)
-        ctx.parts = mean, spread, excess
-        doubled = excess.addcmul(mean, mean).sub_(log_deviation, alpha=2)
-        return mean + spread, doubled.sum((1, 2)) / (2 * heads.size(1) ** 2)
-
-    @staticmethod
-    def backward(ctx: Any, at_z: Tensor, at_divergence: Tensor) -> tuple[Tensor, None]:
-        mean, spread, excess = ctx.parts
-        weight = at_divergence[:, None, None] / mean.size(1) ** 2
-        heads = at_z.addcmul(mean, weight), (at_z * spread).addcmul_(excess, weight)
-        return torch.cat(heads, 2), None
+    def backward(ctx: Any, at_z: Tensor, at_divergence: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.kernels.sample_gradient(*ctx.given, at_z, at_divergence), None, None
 
 
 class Encoder(nn.Module, ABC):
@@ -59,7 +48,7 @@ class Encoder(nn.Module, ABC):
         if not self.variational:
             return Encoding(output)
         noise = draws.fork("z").normal(graph.nodes, output.size(2) // 2)
-        return Encoding(*_Sample.apply(output, noise))  # type: ignore[no-untyped-call]
+        return Encoding(*_Sample.apply(output, noise, graph.kernels))  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def embed(self, features: Features, graph: Adjacency) -> Tensor:
@@ -97,12 +86,17 @@ class GcnEncoder(Encoder):
         projected = features.project(first, self.dropout, draws and draws.fork("features"))
         hidden = graph.propagate(projected)
         for layer, weight in enumerate(rest):
-            hidden, shape = hidden.relu(), hidden.shape[1:]
+            hidden, shape = hidden.relu_(), hidden.shape[1:]
             if draws and self.hidden_noise:
-                hidden = hidden + self.hidden_noise * draws.fork(f"noise{layer}").normal(*shape)
+                hidden = hidden.add(
+                    draws.fork(f"noise{layer}").normal(*shape), alpha=self.hidden_noise
+                )
             if draws and self.dropout:
                 hidden = hidden * draws.fork(f"dropout{layer}").dropout_mask(self.dropout, *shape)
-            hidden = graph.propagate(hidden.bmm(weight))
+            if weight.size(2) > weight.size(1):  # the narrower side is the cheaper to propagate
+                hidden = graph.propagate(hidden).bmm(weight)
+            else:
+                hidden = graph.propagate(hidden.bmm(weight))
         return hidden
 
 

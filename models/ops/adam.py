@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 
 class Adam(nn.Module):
@@ -38,14 +37,14 @@ class Adam(nn.Module):
             outputs, self.targets, output_gradients, materialize_grads=True
         )
         with torch.no_grad():
-            adam(
+            torch._foreach_add_(self._steps, 1)
+            torch._fused_adam_(
                 self.targets,
                 [gradient.contiguous() for gradient in gradients],
                 self._means,
                 self._squares,
                 [],
                 self._steps,
-                fused=True,
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,

@@ -1,18 +1,21 @@
 """`Kernels` compiled by Numba, for float32 on one core."""
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numba.extending import register_jitable
-from numpy.polynomial import Chebyshev, Polynomial
 from torch import Tensor
 
+from edgenoise.models.ops.cpu_draws import CpuGenerator
 from edgenoise.models.ops.kernels import Kernels
 from edgenoise.models.ops.lanes import (
     LANES,
     entry,
     kernel,
     load,
+    polynomial_for,
     rounded_down,
     spread,
     store,
@@ -20,32 +23,27 @@ from edgenoise.models.ops.lanes import (
     two_to_the,
 )
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.draws import INCREMENT, mixed
+from edgenoise.models.ops.sparse import SparseBlocks
 from edgenoise.noise.pairs import EMPTY, unpack
 
 TILE = 64  # its logits take 16 KB, which stays in the first-level cache
 PAIRS_AT_ONCE = 64  # likewise for their ends' codes
 MOST_DENSE_THREADS = 2  # with more, PyTorch's own products are ahead of one compiled core
 MOST_DENSE_WIDTH = 64  # wider codes are nearly all products, which oneDNN does as fast
-# 2ˣ between 0 and 1, to float32's precision. The highest power comes first.
-_EXP2 = tuple(
-    Chebyshev.interpolate(np.exp2, 5, [0, 1]).convert(kind=Polynomial).coef[::-1].astype(np.float32)
-)
+_EXP2 = polynomial_for(np.exp2, 5, 0, 1)  # to float32's precision
 
-register_jitable(mixed)
 register_jitable(unpack)
 
 
-class CpuKernels(Kernels):
-    def words(self, keys: Tensor, stream: int, count: int) -> Tensor:
-        out = np.empty((len(keys), count), np.int64)
-        _words(out, keys.numpy(), stream)
-        return torch.from_numpy(out)
-
-    def uniform(self, words: Tensor) -> Tensor:
-        halves = words.numpy().view(np.int32)
-        _uniform(halves.view(np.float32), halves)
-        return words.view(torch.float32)
+class CpuKernels(CpuGenerator, Kernels):
+    def sparse_product(self, matrix: SparseBlocks, dense: Tensor) -> Tensor:
+        seeds, _, width = dense.shape
+        if width % (2 * LANES):
+            return matrix @ dense
+        out = dense.new_empty(seeds, (len(matrix.offsets) - 1) // seeds, width)
+        parts = _arrays(matrix.offsets, matrix.columns, matrix.values, dense)
+        _sparse_product(out.numpy().reshape(-1, width), *parts)
+        return out
 
     def degrees(self, edges: Tensor, nodes: int) -> Tensor:
         out = np.zeros((len(edges), nodes), np.int32)
@@ -67,6 +65,22 @@ class CpuKernels(Kernels):
         if sums is not out:
             out += sums[:, :, : z.size(2)]
 
+    def sample(self, heads: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        if noise.size(2) % LANES:
+            return super().sample(heads, noise)
+        z, divergence = noise.new_empty(noise.shape), noise.new_empty(len(noise))
+        _sample(*_arrays(z, divergence, heads, noise))
+        return z, divergence
+
+    def sample_gradient(
+        self, heads: Tensor, noise: Tensor, at_z: Tensor, at_divergence: Tensor
+    ) -> Tensor:
+        if noise.size(2) % LANES:
+            return super().sample_gradient(heads, noise, at_z, at_divergence)
+        out = heads.new_empty(heads.shape)
+        _sample_gradient(*_arrays(out, heads, noise, at_z, at_divergence))
+        return out
+
     def all_pairs_gradient(self, z: Tensor) -> Tensor:
         _, nodes, width = z.shape
         if torch.get_num_threads() > MOST_DENSE_THREADS or width > MOST_DENSE_WIDTH:
@@ -79,29 +93,31 @@ class CpuKernels(Kernels):
         return half.flatten(1, 2)[:, :nodes, :width].contiguous().mul_(2)
 
 
+def _arrays(*tensors: Tensor) -> list[Array]:
+    return [tensor.contiguous().numpy() for tensor in tensors]
+
+
 def _padded(rows: Tensor) -> Tensor:
     """To whole vectors."""
     missing = -rows.size(2) % LANES
-    return (F.pad(rows, (0, missing)) if missing else rows).detach().contiguous()
+    return (F.pad(rows, (0, missing)) if missing else rows).contiguous()
 
 
 @kernel
-def _words(out: Array, keys: Array, stream: int) -> None:
-    for seed in range(len(out)):
-        key = keys[seed, 0] ^ stream
-        for position in range(out.shape[1]):
-            out[seed, position] = mixed(key + position * INCREMENT)
-
-
-@kernel
-def _uniform(out: Array, halves: Array) -> None:
-    block = np.empty(1024, np.float32)  # a loop that writes where it reads is not vectorised
-    for start in range(0, out.size, len(block)):
-        given, taken = halves.ravel()[start:], out.ravel()[start:]
-        for i in range(min(len(block), len(given))):
-            block[i] = (np.float32(given[i] >> 8) + np.float32(0.5)) * np.float32(2.0**-23)
-        for i in range(min(len(block), len(given))):
-            taken[i] = block[i]
+def _sparse_product(
+    out: Array, offsets: Array, columns: Array, values: Array, dense: Array
+) -> None:
+    rows, weights = dense.reshape(-1, dense.shape[2]), values.reshape(1, -1)
+    places = columns.reshape(1, -1)
+    for row in range(len(out)):
+        for k in range(0, rows.shape[1], 2 * LANES):
+            first = second = spread(0)
+            for i in range(offsets[row], offsets[row + 1]):
+                weight, column = spread(entry(weights, 0, i)), entry(places, 0, i)
+                first = first + weight * load(rows, column, k)
+                second = second + weight * load(rows, column, k + LANES)
+            store(out, row, k, first)
+            store(out, row, k + LANES, second)
 
 
 @kernel
@@ -135,16 +151,51 @@ def _propagate(outs: Array, edges: Array, scales: Array, features: Array) -> Non
 
 
 @kernel
+def _exp(lanes: Any) -> Any:
+    limit = 60  # beyond 2⁶⁰ the products would turn subnormal
+    exponent = min(max(lanes * spread(np.log2(np.e)), spread(-limit)), spread(limit))
+    whole, power = rounded_down(exponent), spread(_EXP2[0])
+    for i in range(1, len(_EXP2)):
+        power = power * (exponent - whole) + spread(_EXP2[i])
+    return power * two_to_the(whole)
+
+
+@kernel
+def _sample(z: Array, divergence: Array, heads: Array, noise: Array) -> None:
+    seeds, nodes, width = noise.shape
+    for seed in range(seeds):
+        out, own, drawn, doubled = z[seed], heads[seed], noise[seed], 0.0
+        for node in range(nodes):
+            for k in range(0, width, LANES):
+                mean, log_deviation = load(own, node, k), load(own, node, width + k)
+                deviation = _exp(log_deviation)
+                store(out, node, k, mean + deviation * load(drawn, node, k))
+                excess = deviation * deviation - spread(1)
+                doubled += total(excess + mean * mean - spread(2) * log_deviation)
+        divergence[seed] = doubled / (2 * nodes**2)
+
+
+@kernel
+def _sample_gradient(
+    outs: Array, heads: Array, noise: Array, at_z: Array, at_divergence: Array
+) -> None:
+    seeds, nodes, width = noise.shape
+    for seed in range(seeds):
+        out, own, drawn, at = outs[seed], heads[seed], noise[seed], at_z[seed]
+        weight = spread(at_divergence[seed] / nodes**2)
+        for node in range(nodes):
+            for k in range(0, width, LANES):
+                slope, deviation = load(at, node, k), _exp(load(own, node, width + k))
+                at_deviation = slope * load(drawn, node, k) + weight * deviation
+                store(out, node, k, slope + weight * load(own, node, k))
+                store(out, node, width + k, at_deviation * deviation - weight)
+
+
+@kernel
 def _sigmoid_in_place(matrix: Array) -> None:
-    one, limit = spread(1), 60  # beyond 2⁶⁰ the products would turn subnormal
     for row in range(len(matrix)):
-        for column in range(0, matrix.shape[1], LANES):
-            exponent = load(matrix, row, column) * spread(-np.log2(np.e))
-            exponent = min(max(exponent, spread(-limit)), spread(limit))
-            whole, power = rounded_down(exponent), spread(_EXP2[0])
-            for coefficient in _EXP2[1:]:
-                power = power * (exponent - whole) + spread(coefficient)
-            store(matrix, row, column, one / (one + power * two_to_the(whole)))
+        for k in range(0, matrix.shape[1], LANES):
+            store(matrix, row, k, spread(1) / (spread(1) + _exp(spread(0) - load(matrix, row, k))))
 
 
 @kernel

@@ -22,15 +22,11 @@ _mixed = triton.jit(FunctionType(draws.mixed.__code__, globals()))  # where Trit
 
 class GpuKernels(Kernels):
     def words(self, keys: Tensor, stream: int, count: int) -> Tensor:
-        out = keys.new_empty(len(keys), count)
-        grid = (triton.cdiv(out.numel(), VALUES),)
-        words_kernel[grid](out, keys.contiguous(), stream, count, out.numel(), BLOCK=VALUES)
-        return out
+        return _drawn(words_kernel, keys.new_empty(len(keys), count), keys, stream)
 
-    def uniform(self, words: Tensor) -> Tensor:
-        halves, out = words.view(torch.int32), words.view(torch.float32)
-        uniform_kernel[(triton.cdiv(out.numel(), VALUES),)](out, halves, out.numel(), BLOCK=VALUES)
-        return out
+    def uniform(self, keys: Tensor, stream: int, count: int) -> Tensor:
+        out = keys.new_empty(len(keys), count, dtype=torch.float32)
+        return _drawn(uniform_kernel, out, keys, stream)
 
     def sparse_product(self, matrix: SparseBlocks, dense: Tensor) -> Tensor:
         """CUDA's own walks a row in one thread, so the commonest feature holds up all others."""
@@ -72,6 +68,12 @@ def row_sizes(width: int) -> dict[str, int]:
     return {"BLOCK": max(VALUES // padded, 1), "WIDTH": padded}
 
 
+def _drawn(kernel: triton.JITFunction, out: Tensor, keys: Tensor, stream: int) -> Tensor:
+    grid = (triton.cdiv(out.size(1), VALUES) * len(out),)
+    kernel[grid](out, keys.contiguous(), stream, out.size(1), BLOCK=VALUES)
+    return out
+
+
 def _over_all_pairs(z: Tensor, out: Tensor, *, gradient: bool) -> Tensor:
     seeds, nodes, width = z.shape
     sizes = block_sizes(width)
@@ -80,18 +82,28 @@ def _over_all_pairs(z: Tensor, out: Tensor, *, gradient: bool) -> Tensor:
     return out
 
 
-@triton.jit(do_not_specialize=["stream", "count", "size"])
-def words_kernel(out, keys, stream: tl.int64, count, size, BLOCK: tl.constexpr):
-    places = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    key = tl.load(keys + places // count, places < size) ^ stream
-    tl.store(out + places, _mixed(key + places % count * _INCREMENT), places < size)
+@triton.jit
+def _positions(count, BLOCK: tl.constexpr):
+    """This program's row, and its positions in that."""
+    program, blocks = tl.program_id(0), tl.cdiv(count, BLOCK)
+    return (program // blocks).to(tl.int64), (program % blocks).to(tl.int64) * BLOCK + tl.arange(
+        0, BLOCK
+    )
 
 
-@triton.jit(do_not_specialize=["size"])
-def uniform_kernel(out, halves, size, BLOCK: tl.constexpr):
-    places = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    half = tl.load(halves + places, places < size)
-    tl.store(out + places, ((half >> 8).to(tl.float32) + 0.5) * 2.0**-23, places < size)
+@triton.jit(do_not_specialize=["stream", "count"])
+def words_kernel(words, keys, stream: tl.int64, count, BLOCK: tl.constexpr):
+    row, at = _positions(count, BLOCK)
+    word = _mixed((tl.load(keys + row) ^ stream) + at * _INCREMENT)
+    tl.store(words + row * count + at, word, at < count)
+
+
+@triton.jit(do_not_specialize=["stream", "count"])
+def uniform_kernel(out, keys, stream: tl.int64, count, BLOCK: tl.constexpr):
+    row, at = _positions(count, BLOCK)
+    word = _mixed((tl.load(keys + row) ^ stream) + (at >> 1) * _INCREMENT)
+    top = (word >> (32 * (at & 1))).to(tl.int32) >> 8
+    tl.store(out + row * count + at, (top.to(tl.float32) + 0.5) * 2.0**-23, at < count)
 
 
 @triton.jit
@@ -102,7 +114,9 @@ def sparse_product_kernel(
     stop, sums = tl.load(offsets + row + 1), tl.zeros((BLOCK, WIDTH), tl.float32)
     for start in range(tl.load(offsets + row), stop, BLOCK):
         entries = (start + tl.arange(0, BLOCK))[:, None]
-        places = tl.load(columns + entries, entries < stop, 0) * width + features[None, :]
+        places = (
+            tl.load(columns + entries, entries < stop, 0).to(tl.int64) * width + features[None, :]
+        )
         rows = tl.load(dense + places, (entries < stop) & (features[None, :] < width), 0.0)
         sums += tl.load(values + entries, entries < stop, 0.0) * rows
     tl.store(out + row * width + features, tl.sum(sums, 0), features < width)

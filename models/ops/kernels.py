@@ -54,6 +54,22 @@ class Kernels(Generator):
     def inner_products(self, z: Tensor, pairs: Tensor) -> Tensor:
         return _products_at(z, _places(pairs, z))
 
+    def sample(self, heads: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """z = μ + σ · noise from μ beside log σ, and the KL divergence from N(0, I) over n²."""
+        mean, log_deviation = heads.chunk(2, 2)
+        deviation = log_deviation.exp()
+        doubled = deviation.square().addcmul_(mean, mean).sub_(log_deviation, alpha=2).sub_(1)
+        return mean.addcmul(deviation, noise), doubled.sum((1, 2)) / (2 * heads.size(1) ** 2)
+
+    def sample_gradient(
+        self, heads: Tensor, noise: Tensor, at_z: Tensor, at_divergence: Tensor
+    ) -> Tensor:
+        """At the heads, from the gradients at the results of `sample`."""
+        mean, log_deviation = heads.chunk(2, 2)
+        deviation, weight = log_deviation.exp(), at_divergence[:, None, None] / heads.size(1) ** 2
+        at_log = (at_z * noise).addcmul_(deviation, weight).mul_(deviation).sub_(weight)
+        return torch.cat([at_z.addcmul(mean, weight), at_log], 2)
+
     def all_pairs_sum(self, z: Tensor) -> Tensor:
         """(seeds,): Σ softplus(ZZᵀ), in row blocks over the upper triangle."""
         total = z.new_zeros(len(z))

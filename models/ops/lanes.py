@@ -13,6 +13,7 @@ import numba
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.polynomial import Chebyshev, Polynomial
 
 # A register each, so that a kernel's eight running sums never spill. Numba caches by processor.
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
@@ -21,12 +22,18 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
-def kernel(function: Any) -> Any:
+def kernel(function: Any, **options: Any) -> Any:
     """Compiled at its first call, and kept on disk for later processes."""
-    compiled = numba.njit(error_model="numpy", nogil=True)(function)
+    compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
     with suppress(RuntimeError):  # with nowhere to write, each process compiles it again
         compiled.enable_caching()
     return compiled
+
+
+def polynomial_for(function: Any, degree: int, low: float, high: float) -> Any:
+    """Float32 coefficients that follow a function over a range. The highest power comes first."""
+    fitted = Chebyshev.interpolate(function, degree, [low, high]).convert(kind=Polynomial)
+    return fitted.coef[::-1].astype("float32")
 
 
 class _Lanes(types.Type):  # type: ignore[misc]

@@ -29,6 +29,6 @@ class Perceptron(nn.Module):
     def forward(self, rows: Tensor, gain: float = 1.0) -> Tensor:
         """(seeds, rows, inputs), times `gain`, to (seeds, rows, outputs)."""
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            inputs = F.leaky_relu(rows, self._leak) if layer else rows
+            inputs = F.leaky_relu_(rows, self._leak) if layer else rows
             rows = bias.baddbmm(inputs, weight, alpha=1.0 if layer else gain)
         return rows

@@ -47,7 +47,12 @@ class SparseBlocks:
         rows, columns = (
             torch.tensor(places, device=like.device).long() for places in entries.coords
         )
-        return cls.of(rows, columns, like.new_tensor(entries.data).repeat(seeds, 1), matrix.shape)
+        whole = cls.of(rows, columns, like.new_tensor(entries.data).repeat(seeds, 1), matrix.shape)
+        if seeds * max(matrix.nnz, *matrix.shape) >= 1 << 31:
+            return whole
+        return cls(
+            whole.rows, whole.columns.int(), whole.offsets.int(), whole.values
+        )  # less to read
 
     def with_values(self, values: Tensor) -> Self:
         return type(self)(self.rows, self.columns, self.offsets, values)

@@ -10,6 +10,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from scipy import sparse
+from torch.distributions import Normal, kl_divergence
 
 from edgenoise.models.ops import compilers
 from edgenoise.models.ops.adjacency import Adjacency
@@ -109,6 +110,29 @@ def test_draws_are_the_same_numbers(backend, count):
     own = replace(own, generator=backend[0])
     assert own.at(4).words(count).cpu().equal(plain.at(4).words(count))
     assert own.uniform(count).cpu().equal(plain.uniform(count))
+    torch.testing.assert_close(own.normal(count).cpu(), plain.normal(count), rtol=3e-6, atol=0)
+
+
+def test_numbas_normal_draws_are_right_far_into_the_tails():
+    draws = replace(Draws.seeded([1]), generator=CpuKernels())
+    expected = draws.uniform(5_000_000).double().erfinv() * 2**0.5
+    assert expected.abs().max() > 4.9
+    torch.testing.assert_close(draws.normal(5_000_000).double(), expected, rtol=3e-6, atol=0)
+
+
+@pytest.mark.parametrize("width", [3, 16, 32])
+def test_a_variational_sample_its_divergence_and_their_gradient(backend, width):
+    (kernels, device), noise, at_z = backend, torch.randn(2, 9, width), torch.randn(2, 9, width)
+    heads, at_divergence = codes(2, 9, 2 * width), torch.tensor([50.0, 0])
+    exact = heads.double().requires_grad_()
+    posterior = Normal(exact[:, :, :width], exact[:, :, width:].exp())
+    z, divergence = posterior.loc + posterior.scale * noise, kl_divergence(posterior, Normal(0, 1))
+    expected = z, divergence.sum((1, 2)) / 81
+    given = [each.to(device) for each in (heads, noise, at_z, at_divergence)]
+    for pair in zip(kernels.sample(*given[:2]), expected, strict=True):
+        assert_close(*pair)
+    gradient = torch.autograd.grad(expected, exact, (at_z.double(), at_divergence.double()))[0]
+    assert_close(kernels.sample_gradient(*given), gradient)
 
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
@@ -142,10 +166,10 @@ from triton.backends.compiler import GPUTarget
 from edgenoise.models.ops import gpu_kernels as k
 
 def kind(name):
-    if name in ("keys", "offsets", "columns", "edges", "pairs"):
+    if name in ("words", "keys", "offsets", "columns", "edges", "pairs"):
         return "*i64"
     is_array = name in ("out", "z", "values", "dense", "rows", "scales", "weights")
-    return "*fp32" if is_array else {"halves": "*i32", "stream": "i64"}.get(name, "i32")
+    return "*fp32" if is_array else "i64" if name == "stream" else "i32"
 
 by_row = (k.sparse_product_kernel, k.propagate_kernel, k.pair_gradient_kernel)
 cases = [(each, {"BLOCK": k.VALUES}) for each in (k.words_kernel, k.uniform_kernel)]

@@ -16,7 +16,6 @@ from edgenoise import study
 from edgenoise.models.ops import sparse, stepping
 from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.models.ops.kernels import PLAIN
-from edgenoise.noise import draws
 from edgenoise.study.config.loading import preset_paths, read_request
 from edgenoise.study.execution.ray.placement import GPU_SCRATCH_BYTES
 from edgenoise.study.search.plan import make_plan
@@ -176,16 +175,6 @@ def test_graphs_and_losses_that_are_built_together_equal_those_built_alone():
     for graph, loss, own in zip(*parts, strict=True):
         assert graph.propagate(z).equal(Adjacency(own, 20).propagate(z))
         assert loss.gradient(z, None).equal(loss_against(own, 20).gradient(z, None))
-
-
-def test_drawing_ahead_changes_no_number_in_any_order(monkeypatch):
-    monkeypatch.setattr(draws, "_WORDS_AHEAD", 30)
-    whole = draws.Draws.seeded([1, 2]).at(torch.arange(7)[:, None, None])
-    parts, ahead = whole.split(7), draws.Lookahead(whole, 7)
-    for part in (0, 1, 1, 2, 3, 6, 4):
-        shared = draws.Draws(parts[part].keys, ahead=(ahead, part))
-        for stream in "ab":
-            assert shared.fork(stream).below(99, 5).equal(parts[part].fork(stream).below(99, 5))
 
 
 def test_inner_products_take_bounded_memory_and_chunks_change_nothing(monkeypatch):
