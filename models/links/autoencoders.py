@@ -7,16 +7,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from edgenoise.models.links.decoders import Gradients, InnerProduct
+from edgenoise.models.links.decoders import InnerProduct
 from edgenoise.models.links.encoders import Encoder, Encoding
 from edgenoise.models.links.features import Features
 from edgenoise.models.links.losses import ReconstructionLoss
 from edgenoise.models.ops.adam import Adam
 from edgenoise.models.ops.adjacency import Adjacency
-from edgenoise.models.ops.perceptron import Perceptron
+from edgenoise.models.ops.perceptron import Perceptron, through_relu
 from edgenoise.noise.draws import Draws
 
 DISCRIMINATOR_WIDTHS = (64, 32, 1)
@@ -40,44 +39,52 @@ class Autoencoder(nn.Module):
         self.encoder, self.decoder = encoder, decoder
         self.optimiser = Adam(self.parameters(), lr, weight_decay)
 
+    @torch.no_grad()
     def iterate(self, batch: Batch, draws: Draws) -> None:
         self._reconstruct(batch, draws)
 
     @torch.no_grad()
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         """(seeds,): the reconstruction loss, plus the KL term if variational."""
-        z, penalty = self._encode(batch, draws)
+        z, penalty, _ = self._encode(batch, draws)
         value = self.decoder.loss(z, batch.loss, draws.fork("pairs"))
         return value if penalty is None else value + penalty
 
     def _encode(self, batch: Batch, draws: Draws) -> Encoding:
         return self.encoder.forward(batch.features, batch.graph, draws.fork("encoder"))
 
-    def _gradients(self, z: Tensor, batch: Batch, draws: Draws, also: Tensor | None) -> Gradients:
-        """The reconstruction loss's gradients, and a further term of the loss."""
-        at, gradients = self.decoder.gradients(z, batch.loss, draws.fork("pairs"))
-        return (
-            Gradients(at, gradients)
-            if also is None
-            else Gradients([*at, also.sum()], [*gradients, None])
-        )
-
     def _reconstruct(self, batch: Batch, draws: Draws) -> None:
-        z, penalty = self._encode(batch, draws)
-        self.optimiser.descend(*self._gradients(z, batch, draws, penalty))
+        z, _, backward = self._encode(batch, draws)
+        at_z, *at_decoder = self.decoder.gradients(z, batch.loss, draws.fork("pairs"))
+        self.optimiser.step(backward(at_z, 1.0) + at_decoder)
 
 
 class Discriminator(Perceptron):
-    """Tells draws from the prior (logit above 0) from codes."""
+    """Tells draws from the prior (logit above 0) from codes, by their mean cross-entropy."""
 
     def __init__(self, latent: int, draws: Draws) -> None:
         shapes = enumerate(pairwise((latent, *DISCRIMINATOR_WIDTHS)))
         super().__init__(0.01 * draws.fork(i).normal(*shape) for i, shape in shapes)
 
-    def cross_entropy(self, z: Tensor, *, real: bool) -> Tensor:
-        """The mean over nodes, summed over seeds."""
-        logits = self.forward(z)
-        return F.softplus(-logits if real else logits).sum() / z.size(1)
+    def gradients(self, z: Tensor, *, real: bool) -> list[Tensor]:
+        """At the weights, and then at the biases."""
+        inputs, slopes = self._slopes(z, real)
+        at_weights = [rows.mT.bmm(slope) for rows, slope in zip(inputs, slopes, strict=True)]
+        return at_weights + [slope.sum(1, keepdim=True) for slope in slopes]
+
+    def fooling_gradient(self, z: Tensor) -> Tensor:
+        """At codes that are to pass for draws from the prior."""
+        return self._slopes(z, True)[1][0].bmm(self.weights[0].mT)
+
+    def _slopes(self, z: Tensor, real: bool) -> tuple[list[Tensor], list[Tensor]]:
+        """Each layer's input, and the gradient at its output."""
+        *inputs, logits = self.activations(z)
+        sign = -1 if real else 1
+        slopes = [logits.mul_(sign).sigmoid_().mul_(sign / z.size(1))]
+        for weight, active in zip([*self.weights][:0:-1], inputs[:0:-1], strict=True):
+            slope = slopes[0] * weight.mT if len(slopes) == 1 else slopes[0].bmm(weight.mT)
+            slopes.insert(0, through_relu(slope, active))
+        return inputs, slopes
 
 
 class AdversarialAutoencoder(Autoencoder):
@@ -101,19 +108,19 @@ class AdversarialAutoencoder(Autoencoder):
         self.discriminator_optimiser = Adam(discriminator.parameters(), discriminator_lr)
         self.generator_optimiser = Adam(encoder.parameters(), generator_lr)
 
+    @torch.no_grad()
     def iterate(self, batch: Batch, draws: Draws) -> None:
         for step in range(self.reconstruction_steps):
             self._reconstruct(batch, draws.fork(step))
         # The discriminator's step leaves the encoder alone, so one encoding serves both players.
-        z = self._encode(batch, draws).z
-        self._discriminate(z.detach(), draws.fork("prior").normal(*z.shape[1:]))
-        fooling = self.discriminator.cross_entropy(z, real=True)
-        if self.encoder.variational:
-            self.generator_optimiser.descend([fooling], [None])
-        else:
-            self.generator_optimiser.descend(*self._gradients(z, batch, draws, fooling))
+        z, _, backward = self._encode(batch, draws)
+        self._discriminate(z, draws.fork("prior").normal(*z.shape[1:]))
+        at_z = self.discriminator.fooling_gradient(z)
+        if not self.encoder.variational:
+            at_z += self.decoder.gradients(z, batch.loss, draws.fork("pairs"))[0]
+        self.generator_optimiser.step(backward(at_z, 0.0))
 
     def _discriminate(self, codes: Tensor, prior: Tensor) -> None:
-        judge = self.discriminator.cross_entropy
-        loss = judge(prior, real=True) + judge(codes, real=False)
-        self.discriminator_optimiser.descend([loss], [None])
+        judge = self.discriminator.gradients
+        both = zip(judge(prior, real=True), judge(codes, real=False), strict=True)
+        self.discriminator_optimiser.step([real + fake for real, fake in both])

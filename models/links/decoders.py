@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -20,13 +19,6 @@ CPU_VALUES = 1 << 18  # of zᵢ ⊙ zⱼ at once: more leave the cache, and take
 GPU_VALUES = 1 << 26
 
 
-class Gradients(NamedTuple):
-    """The loss's gradient with respect to each of some tensors."""
-
-    tensors: list[Tensor]
-    gradients: list[Tensor | None]
-
-
 class InnerProduct(nn.Module):
     """x = zᵢ · zⱼ."""
 
@@ -38,9 +30,9 @@ class InnerProduct(nn.Module):
     def loss(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Tensor:
         return loss.value(z, draws)
 
-    def gradients(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Gradients:
+    def gradients(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> list[Tensor]:
         """With respect to z and to the decoder's own weights."""
-        return Gradients([z], [loss.gradient(z, draws)])
+        return [loss.gradient(z, draws)]
 
     def of_seed(self, index: int) -> "InnerProduct":
         """One seed's decoder on the CPU, without gradients."""
@@ -87,13 +79,13 @@ class MlpDecoder(InnerProduct):
         return (as_one * F.softplus(-logits) + as_zero * F.softplus(logits)).sum(1)
 
     @torch.no_grad()
-    def gradients(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> Gradients:
+    def gradients(self, z: Tensor, loss: ReconstructionLoss, draws: Draws) -> list[Tensor]:
         at = [z, *self.parameters()]
         totals = [torch.zeros_like(each, memory_format=torch.contiguous_format) for each in at]
         weighted = loss.weighted_pairs(draws)
         for seeds in seed_groups(z):
             _add_mlp_gradients(*([each[seeds] for each in part] for part in (totals, at, weighted)))
-        return Gradients(at, [*totals])
+        return totals
 
     def _logits(self, products: Tensor) -> Tensor:
         return products.sum(2) + self.correction(products)

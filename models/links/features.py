@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from edgenoise.models.ops.kernels import PLAIN, Kernels
-from edgenoise.models.ops.sparse import SparseBlocks, linear_map
+from edgenoise.models.ops.sparse import Product, SparseBlocks
 from edgenoise.noise.draws import Draws
 
 DENSE_FROM = 0.25  # the share of non-zeros from which a dense product is the faster one
@@ -17,8 +17,8 @@ DENSE_FROM = 0.25  # the share of non-zeros from which a dense product is the fa
 class Features(Protocol):
     width: int
 
-    def project(self, weight: Tensor, dropout: float, draws: Draws | None) -> Tensor:
-        """(seeds, nodes, k) from a weight of (seeds, width, k). Without draws, none is dropped."""
+    def products(self, dropout: float, draws: Draws | None) -> tuple[Product, Product]:
+        """X · and Xᵀ ·, for (seeds, width, k) and (seeds, nodes, k). Without draws, X is whole."""
 
     def dense(self) -> Tensor:
         """(nodes, width), for an encoder that takes nothing else."""
@@ -41,14 +41,18 @@ class DenseFeatures:
         self.width = matrix.size(1)
         self._matrix = matrix
 
-    def project(self, weight: Tensor, dropout: float, draws: Draws | None) -> Tensor:
-        matrix = self._matrix.expand(len(weight), -1, -1)
+    def products(self, dropout: float, draws: Draws | None) -> tuple[Product, Product]:
+        matrix = self._matrix
         if dropout and draws:
-            matrix = matrix * draws.dropout_mask(dropout, *self._matrix.shape)
-        return matrix.bmm(weight)
+            matrix = matrix * draws.dropout_mask(dropout, *matrix.shape)
+        return partial(_times, matrix), partial(_times, matrix.mT)
 
     def dense(self) -> Tensor:
         return self._matrix
+
+
+def _times(matrix: Tensor, by_seed: Tensor) -> Tensor:
+    return matrix.expand(len(by_seed), -1, -1).bmm(by_seed)
 
 
 class SparseFeatures:
@@ -62,13 +66,13 @@ class SparseFeatures:
         self._transpose = SparseBlocks.repeating(csr_array(matrix.T), seeds, like)
         self._by_column = torch.tensor(matrix.indices.argsort(kind="stable"), device=device)
 
-    def project(self, weight: Tensor, dropout: float, draws: Draws | None) -> Tensor:
+    def products(self, dropout: float, draws: Draws | None) -> tuple[Product, Product]:
         matrix, transpose = self._matrix, self._transpose
         if dropout and draws:
             values = matrix.values * draws.dropout_mask(dropout, matrix.values.size(1))
             matrix = matrix.with_values(values)
             transpose = transpose.with_values(values.index_select(1, self._by_column))
-        return linear_map(partial(self._product, matrix), partial(self._product, transpose), weight)
+        return partial(self._product, matrix), partial(self._product, transpose)
 
     def dense(self) -> Tensor:
         if self._dense is None:

@@ -10,11 +10,11 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from edgenoise.models.links.features import Features, features_on
+from edgenoise.models.links.features import features_on
 from edgenoise.models.links.graph import Graph
 from edgenoise.models.links.ranking import Askers, Candidates, all_candidates, row_blocks
 from edgenoise.models.ops.matrices import Array, unit_rows
-from edgenoise.models.ops.sparse import SparseBlocks
+from edgenoise.models.ops.sparse import Product, SparseBlocks
 
 PAIRS_AT_ONCE = 1 << 14  # bounds the memory of the gathered neighbour and feature rows
 MOST_WALK_ENTRIES = 3e8  # for scoring pairs by their rows: about a second
@@ -117,11 +117,11 @@ class Cosine(Heuristic):
         return _by_chunk(partial(_inner_products, self._rows), ends)
 
     def _products(self, vectors: csr_array) -> Tensor:
-        return self._features.project(as_columns(vectors), 0, None)
+        return self._times_features(as_columns(vectors))
 
     @cached_property
-    def _features(self) -> Features:
-        return features_on("cpu", self._rows, seeds=1)
+    def _times_features(self) -> Product:
+        return features_on("cpu", self._rows, seeds=1).products(0, None)[0]
 
 
 class SmoothedCosine(Cosine):

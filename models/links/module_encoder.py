@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from edgenoise.models.links.encoders import Encoder, glorot
+from edgenoise.models.links.encoders import Backward, Encoder, glorot
 from edgenoise.models.links.features import Features
 from edgenoise.models.ops.adjacency import Adjacency
+from edgenoise.models.ops.sparse import linear_map
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.pairs import EMPTY, unpack
 
@@ -46,30 +47,38 @@ class ModuleEncoder(Encoder):
             else:
                 self.module.register_buffer(_flat(name), stacked)
 
-    def outputs(self, features: Features, graph: Adjacency, draws: Draws | None) -> Tensor:
+    def outputs(
+        self, features: Features, graph: Adjacency, draws: Draws | None
+    ) -> tuple[Tensor, Backward]:
         self._module[0].train(draws is not None)
-        if self.projection is None:
-            inputs = [features.dense()] * len(graph.edges)
-        else:
-            inputs = list(features.project(self.projection, self._dropout, draws))
-        seeds = [0] * len(inputs) if draws is None else _seeds(draws)
-        calls = enumerate(zip(inputs, graph.edges, seeds, strict=True))
-        return torch.stack([self._call(index, *call) for index, call in calls])
+        seeds = [0] * len(graph.edges) if draws is None else _seeds(draws)
+        with torch.set_grad_enabled(draws is not None):
+            if self.projection is None:
+                inputs = [features.dense()] * len(seeds)
+            else:
+                inputs = list(linear_map(*features.products(self._dropout, draws), self.projection))
+            lent = [self._lent(index) for index in range(len(seeds))]
+            output = torch.stack(list(map(self._call, lent, inputs, graph.edges, seeds)))
 
-    def _call(self, index: int, x: Tensor, edges: Tensor, seed: int) -> Tensor:
-        kept = {name: getattr(self.module, _flat(name))[index] for name in self._names}
-        lent = {
-            name: each.clone() if name in self._buffer_names else each
-            for name, each in kept.items()
-        }
+        def backward(slope: Tensor) -> list[Tensor]:
+            found = torch.autograd.grad(output, [*self.parameters()], slope, materialize_grads=True)
+            for name in self._buffer_names:
+                self.module.get_buffer(_flat(name)).copy_(torch.stack([own[name] for own in lent]))
+            return list(found)
+
+        return output.detach(), backward
+
+    def _lent(self, index: int) -> dict[str, Tensor]:
+        """The module changes copies of its buffers, which are kept only if a step follows."""
+        own = {name: getattr(self.module, _flat(name))[index] for name in self._names}
+        return own | {name: own[name].clone() for name in self._buffer_names}
+
+    def _call(self, lent: dict[str, Tensor], x: Tensor, edges: Tensor, seed: int) -> Tensor:
         ends, version = torch.stack(unpack(edges[edges != EMPTY])), x._version
         with _seeded(seed, x.device):
             output = functional_call(self._module[0], lent, (x, torch.cat([ends, ends.flip(0)], 1)))
         if x._version != version:
             raise ValueError("it changes x in place, which would spoil the features")
-        if self._module[0].training and torch.is_grad_enabled():  # not for a look at the loss
-            for name in self._buffer_names:
-                kept[name].copy_(lent[name].detach())
         return torch.cat(output, 1) if isinstance(output, tuple) else output
 
 

@@ -117,7 +117,7 @@ def _alike_in_projection(graph: Graph, rows: Array, count: int) -> Array:
     """From a random projection of the features, within the three nearest of its clusters."""
     draws, features = Draws.seeded([0]).fork("alike"), graph.features.tfidf
     directions = draws.normal(features.shape[1], PROJECTED_WIDTH)
-    own = features_on("cpu", features, seeds=1).project(directions, 0, None)
+    own = features_on("cpu", features, seeds=1).products(0, None)[0](directions)
     points = F.normalize(graph.adjacency.propagate(own)[0])
     centres = points[draws.permutation(graph.nodes)[0, : 1 + graph.nodes // CLUSTER_NODES]]
     for _ in range(5):

@@ -32,24 +32,28 @@ class Adam(nn.Module):
         output_gradients: Sequence[Tensor | None],
         lr_scale: float | Tensor = 1.0,
     ) -> None:
-        """One step, given the loss's gradient at each output. A scalar output takes None."""
+        """A step through autograd, given each output's gradient. A scalar output takes None."""
         gradients = torch.autograd.grad(
             outputs, self.targets, output_gradients, materialize_grads=True
         )
         with torch.no_grad():
-            torch._foreach_add_(self._steps, 1)
-            torch._fused_adam_(
-                self.targets,
-                [gradient.contiguous() for gradient in gradients],
-                self._means,
-                self._squares,
-                [],
-                self._steps,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self._lr * lr_scale,
-                weight_decay=self._weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+            self.step(gradients, lr_scale)
+
+    def step(self, gradients: Sequence[Tensor], lr_scale: float | Tensor = 1.0) -> None:
+        """Given the gradient at each parameter. Call it under `no_grad`."""
+        torch._foreach_add_(self._steps, 1)
+        torch._fused_adam_(
+            self.targets,
+            [gradient.contiguous() for gradient in gradients],
+            self._means,
+            self._squares,
+            [],
+            self._steps,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._lr * lr_scale,
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )

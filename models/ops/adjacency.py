@@ -1,13 +1,11 @@
 """Each seed's graph, as a link model propagates over it."""
 
 from copy import copy
-from functools import partial
 
 import torch
 from torch import Tensor
 
 from edgenoise.models.ops.kernels import PLAIN, Kernels
-from edgenoise.models.ops.sparse import linear_map
 
 
 class Adjacency:
@@ -33,6 +31,5 @@ class Adjacency:
         return graphs
 
     def propagate(self, features: Tensor) -> Tensor:
-        """Â · features, differentiable in the features."""
-        product = partial(self.kernels.propagate, self.edges, self._scales)
-        return linear_map(product, product, features)
+        """Â · features. Â is symmetric, so this is also its own backward pass."""
+        return self.kernels.propagate(self.edges, self._scales, features)

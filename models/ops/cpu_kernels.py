@@ -73,12 +73,12 @@ class CpuKernels(CpuGenerator, Kernels):
         return z, divergence
 
     def sample_gradient(
-        self, heads: Tensor, noise: Tensor, at_z: Tensor, at_divergence: Tensor
+        self, heads: Tensor, noise: Tensor, at_z: Tensor, at_divergence: float
     ) -> Tensor:
         if noise.size(2) % LANES:
             return super().sample_gradient(heads, noise, at_z, at_divergence)
         out = heads.new_empty(heads.shape)
-        _sample_gradient(*_arrays(out, heads, noise, at_z, at_divergence))
+        _sample_gradient(*_arrays(out, heads, noise, at_z), at_divergence)
         return out
 
     def all_pairs_gradient(self, z: Tensor) -> Tensor:
@@ -177,12 +177,12 @@ def _sample(z: Array, divergence: Array, heads: Array, noise: Array) -> None:
 
 @kernel
 def _sample_gradient(
-    outs: Array, heads: Array, noise: Array, at_z: Array, at_divergence: Array
+    outs: Array, heads: Array, noise: Array, at_z: Array, at_divergence: float
 ) -> None:
     seeds, nodes, width = noise.shape
     for seed in range(seeds):
         out, own, drawn, at = outs[seed], heads[seed], noise[seed], at_z[seed]
-        weight = spread(at_divergence[seed] / nodes**2)
+        weight = spread(at_divergence / nodes**2)
         for node in range(nodes):
             for k in range(0, width, LANES):
                 slope, deviation = load(at, node, k), _exp(load(own, node, width + k))

@@ -62,13 +62,13 @@ class Kernels(Generator):
         return mean.addcmul(deviation, noise), doubled.sum((1, 2)) / (2 * heads.size(1) ** 2)
 
     def sample_gradient(
-        self, heads: Tensor, noise: Tensor, at_z: Tensor, at_divergence: Tensor
+        self, heads: Tensor, noise: Tensor, at_z: Tensor, at_divergence: float
     ) -> Tensor:
         """At the heads, from the gradients at the results of `sample`."""
         mean, log_deviation = heads.chunk(2, 2)
-        deviation, weight = log_deviation.exp(), at_divergence[:, None, None] / heads.size(1) ** 2
-        at_log = (at_z * noise).addcmul_(deviation, weight).mul_(deviation).sub_(weight)
-        return torch.cat([at_z.addcmul(mean, weight), at_log], 2)
+        deviation, weight = log_deviation.exp(), at_divergence / heads.size(1) ** 2
+        at_log = (at_z * noise).add_(deviation, alpha=weight).mul_(deviation).sub_(weight)
+        return torch.cat([at_z.add(mean, alpha=weight), at_log], 2)
 
     def all_pairs_sum(self, z: Tensor) -> Tensor:
         """(seeds,): Σ softplus(ZZᵀ), in row blocks over the upper triangle."""

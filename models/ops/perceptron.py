@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Self
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -28,7 +29,18 @@ class Perceptron(nn.Module):
 
     def forward(self, rows: Tensor, gain: float = 1.0) -> Tensor:
         """(seeds, rows, inputs), times `gain`, to (seeds, rows, outputs)."""
+        return self.activations(rows, gain)[-1]
+
+    def activations(self, rows: Tensor, gain: float = 1.0) -> list[Tensor]:
+        """Each layer's input, and then the output."""
+        found = [rows]
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            inputs = F.leaky_relu_(rows, self._leak) if layer else rows
-            rows = bias.baddbmm(inputs, weight, alpha=1.0 if layer else gain)
-        return rows
+            inputs = F.leaky_relu_(found[-1], self._leak) if layer else rows
+            found.append(bias.baddbmm(inputs, weight, alpha=1.0 if layer else gain))
+        return found
+
+
+def through_relu(slope: Tensor, active: Tensor) -> Tensor:
+    """The gradient before a ReLU, from that after it and its output. In place, in one pass."""
+    torch.ops.aten.threshold_backward.grad_input(slope, active, 0, grad_input=slope)
+    return slope

@@ -27,6 +27,6 @@ def test_the_mlp_decoders_loss_and_gradients_equal_the_plain_formula(monkeypatch
         plain.append(F.softplus(-ones).sum() / (2 * 60) + zeros / (2 * (225 - 60)))
 
     torch.testing.assert_close(decoder.loss(z, loss, draws), torch.stack(plain))
-    at, gradients = decoder.gradients(z, loss, draws)
+    at, gradients = [z, *decoder.parameters()], decoder.gradients(z, loss, draws)
     assert len(at) == 5
     torch.testing.assert_close(gradients, list(torch.autograd.grad(sum(plain), at)))

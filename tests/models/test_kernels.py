@@ -66,7 +66,7 @@ def test_the_sum_over_all_pairs_and_its_gradient(backend, shape):
 
 
 @pytest.mark.parametrize("shape", [*SHAPES, (2, 70_000, 2)])
-def test_propagation_and_its_gradient_ignore_unused_slots(backend, shape):
+def test_propagation_ignores_unused_slots(backend, shape):
     (kernels, device), (seeds, nodes, _), x = backend, shape, codes(*shape)
     few = min(nodes, 100)
     graphs = [random_edges(few, few + 1, seed) + (nodes - few) for seed in range(seeds)]
@@ -76,9 +76,7 @@ def test_propagation_and_its_gradient_ignore_unused_slots(backend, shape):
         scale = sparse.diags_array(ones.sum(0) ** -0.5)
         expected.append(scale @ ones @ scale @ own)
     graph = Adjacency(F.pad(packed(*graphs), (3, 4)).to(device), nodes, kernels=kernels)
-    product = graph.propagate(x := x.to(device).requires_grad_())
-    assert_close(product, torch.tensor(np.stack(expected)))
-    assert_close(torch.autograd.grad(product, x, x)[0], torch.tensor(np.stack(expected)))
+    assert_close(graph.propagate(x.to(device)), torch.tensor(np.stack(expected)))
 
 
 @pytest.mark.parametrize("unused", [0, -1])
@@ -123,16 +121,18 @@ def test_numbas_normal_draws_are_right_far_into_the_tails():
 @pytest.mark.parametrize("width", [3, 16, 32])
 def test_a_variational_sample_its_divergence_and_their_gradient(backend, width):
     (kernels, device), noise, at_z = backend, torch.randn(2, 9, width), torch.randn(2, 9, width)
-    heads, at_divergence = codes(2, 9, 2 * width), torch.tensor([50.0, 0])
+    heads, at_divergence = codes(2, 9, 2 * width), 50.0
     exact = heads.double().requires_grad_()
     posterior = Normal(exact[:, :, :width], exact[:, :, width:].exp())
     z, divergence = posterior.loc + posterior.scale * noise, kl_divergence(posterior, Normal(0, 1))
     expected = z, divergence.sum((1, 2)) / 81
-    given = [each.to(device) for each in (heads, noise, at_z, at_divergence)]
+    given = [each.to(device) for each in (heads, noise, at_z)]
     for pair in zip(kernels.sample(*given[:2]), expected, strict=True):
         assert_close(*pair)
-    gradient = torch.autograd.grad(expected, exact, (at_z.double(), at_divergence.double()))[0]
-    assert_close(kernels.sample_gradient(*given), gradient)
+    gradient = torch.autograd.grad(
+        expected, exact, (at_z.double(), torch.full([2], at_divergence).double())
+    )[0]
+    assert_close(kernels.sample_gradient(*given, at_divergence), gradient)
 
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])

@@ -75,17 +75,16 @@ def _behaviour(model: Gcn, dataset: LinkData, own: OwnEncoders, earlier: list[Te
     with torch.no_grad():
         for other, mode in itertools.product(others, (draws, None)):
             encoder.outputs(features, other, mode)
-        evaluated = encoder.outputs(features, graph, None)[0]
+        evaluated = encoder.outputs(features, graph, None)[0][0]
     if evaluated.shape != (wanted := (NODES, model.latent * (1 + model.is_variational))):
         raise InputError(
             f"model.encoder={model.encoder} gives shape {tuple(evaluated.shape)} where {wanted} "
             "is due."
         )
     slope = draws.fork("slope").uniform(*wanted)
-    with torch.enable_grad():
-        trained = encoder.outputs(features, graph, draws)
-        gradients = torch.autograd.grad(trained, [*encoder.parameters()], slope, allow_unused=True)
-    norms = [0.0 if each is None else each.norm().item() for each in gradients]
+    with torch.no_grad():
+        trained, backward = encoder.outputs(features, graph, draws)
+        norms = [each.norm().item() for each in backward(slope.clone())]
     parts = [torch.tensor(norms), *((each * slope[0]).sum(1) for each in (evaluated, trained[0]))]
     shapes = {key: tuple(tensor.shape) for key, tensor in encoder.state_dict().items()}
     return f"{shapes} {list(map(_rounded, parts))}"
