@@ -135,11 +135,13 @@ def sort_rows(keys: Tensor) -> Tensor:
 
 
 def count_up_to(ordered: Tensor, values: Tensor) -> Tensor:
-    """For each value, how many of its row of `ordered` are no larger. NumPy is the faster again."""
-    if values.is_cpu:
-        rows = zip(ordered.numpy(), values.numpy(), strict=True)
-        return torch.from_numpy(np.stack([row.searchsorted(own, "right") for row, own in rows]))
-    return torch.searchsorted(ordered, values.contiguous(), right=True)
+    """For each value, how many of its row of `ordered` are no larger."""
+    if not values.is_cpu:
+        return torch.searchsorted(ordered, values.contiguous(), right=True)
+    counts, given = np.empty(values.shape, np.int64), values.numpy()
+    for out, row, own, order in zip(counts, ordered.numpy(), given, given.argsort(), strict=True):
+        out[order] = row.searchsorted(own[order], "right")  # in order, its branches are predictable
+    return torch.from_numpy(counts)
 
 
 def _sorted_stably(values: Tensor, bound: int) -> tuple[Tensor, Tensor]:

@@ -79,10 +79,13 @@ def link_metrics(outcomes: Outcomes) -> Metrics:
 
 
 def _of_suggestions(nodes: Array) -> Metrics:
-    asking, *per_node, wanted, found = nodes.sum(1).tolist()
+    asking, *totals = nodes.sum(1).tolist()
     names = ("recall@10", "recall@20", "ndcg@20")
-    means = {name: total / max(asking, 1) for name, total in zip(names, per_node, strict=True)}
-    return means | {"precision": found / max(wanted, 1)}
+    means = {name: total / max(asking, 1) for name, total in zip(names, totals, strict=False)}
+    if overall := totals[len(names) :]:
+        wanted, found = overall
+        means["precision"] = found / max(wanted, 1)
+    return means
 
 
 def _of_pairs(outcomes: Outcomes) -> Metrics:

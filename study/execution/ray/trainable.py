@@ -1,5 +1,6 @@
 """The actor that Ray Tune trains with. It lives through many trials."""
 
+import gc
 import platform
 import time
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ class JobRunner(tune.Trainable):
         """`tasks` holds object references: a node fetches each data set once, if it needs it."""
         from edgenoise.study.training.worker import Worker  # loads PyTorch
 
+        gc.freeze()  # the libraries' objects stay for good, so no collection need walk through them
         self._worker: Worker | None = None
         try:
             self._worker = Worker(lambda digest: ray.get(tasks[digest]), resources)

@@ -5,8 +5,10 @@ nothing in use, so such a node asks for no suggestions and is offered as none.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from edgenoise.models.links.graph import Graph
@@ -81,20 +83,11 @@ class HiddenEdges:
 
         Ties fall at random, and each figure is the expectation over that.
         """
-        rows, best = self.askers.rows, BestPairs(self.askers, max(len(self.edges), 1))
-        found = []
+        best, found = BestPairs(self.askers, max(len(self.edges), 1)), []
         for block in self.candidates(suggester, LONGEST_LIST):
             best.add(block)
             found.append(self._standings(block))
         source, target, score, above, tied = map(np.concatenate, zip(*found, strict=True))
-        wanted = np.diff(self._hidden.indptr)[rows]
-
-        def totals(values: Array) -> Array:
-            return np.bincount(np.searchsorted(rows, source), values, len(rows))
-
-        recalls = (totals(((k - above) / tied).clip(0, 1)) / wanted.clip(1) for k in (10, 20))
-        gains = np.diff(_GAINS[np.stack([above, above + tied]).clip(max=LONGEST_LIST)], axis=0)[0]
-        ndcg = totals(gains / tied) / _GAINS[wanted.clip(1, LONGEST_LIST)]
         # Each pair counts once: for its earlier end, unless only the other one lists it.
         pairs = pack_unordered(source, target)
         order = np.lexsort((source, score == -np.inf))
@@ -105,11 +98,33 @@ class HiddenEdges:
         chance = (score > best.floor) + (score == best.floor) * ties / max(
             ties + best.ties_left_out, 1
         )
-        return {
-            "nodes": np.stack(
-                [wanted > 0, *recalls, ndcg, totals(is_first), totals(is_first * chance)]
-            )
-        }
+        overall = (self._totals(source, each) for each in (is_first, is_first * chance))
+        return {"nodes": np.stack([*self._of_lists(source, above, tied), *overall])}
+
+    def list_outcomes(self, suggester: Suggester) -> Outcomes:
+        """Without the best pairs overall, so that only nodes with a hidden edge need to ask."""
+        own = self._of_nodes_with_hidden_edges
+        found = map(own._standings, own.candidates(suggester, LONGEST_LIST))
+        source, _, _, above, tied = map(np.concatenate, zip(*found, strict=True))
+        return {"nodes": np.stack(own._of_lists(source, above, tied))}
+
+    @cached_property
+    def _of_nodes_with_hidden_edges(self) -> "HiddenEdges":
+        rows = self.askers.rows
+        some = rows[np.diff(self._hidden.indptr)[rows] > 0]
+        return HiddenEdges(
+            self.askers.graph, torch.from_numpy(self.edges), some if len(some) else rows
+        )
+
+    def _of_lists(self, source: Array, above: Array, tied: Array) -> list[Array]:
+        wanted = np.diff(self._hidden.indptr)[self.askers.rows]
+        hits = (self._totals(source, ((k - above) / tied).clip(0, 1)) for k in (10, 20))
+        gains = np.diff(_GAINS[np.stack([above, above + tied]).clip(max=LONGEST_LIST)], axis=0)[0]
+        ndcg = self._totals(source, gains / tied) / _GAINS[wanted.clip(1, LONGEST_LIST)]
+        return [wanted > 0, *(each / wanted.clip(1) for each in hits), ndcg]
+
+    def _totals(self, source: Array, values: Array) -> Array:
+        return np.bincount(np.searchsorted(self.askers.rows, source), values, len(self.askers.rows))
 
     def _standings(self, block: Candidates) -> tuple[Array, ...]:
         """Each hidden edge of these nodes, its score, and how many lie above it and tie with it."""

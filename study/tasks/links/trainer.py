@@ -127,7 +127,9 @@ class LinkTrainer:
             )
         scorer = model.bind(split.graph, z)
         val, test = (part.outcomes(scorer.pairs(part.pairs)) for part in (split.val, split.test))
-        val |= hidden.outcomes(scorer) if hidden else {}
+        if hidden:  # a ranker has scored every node's shortlist already
+            is_whole = model.ranker or self._config.train.metric == "precision"
+            val |= hidden.outcomes(scorer) if is_whole else hidden.list_outcomes(scorer)
         return SeedResult(loss, val, test, partial(self._export, model))
 
     def _export(self, model: LinkModel) -> dict[str, Array]:

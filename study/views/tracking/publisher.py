@@ -1,5 +1,6 @@
 """The process that follows a ledger and writes its trials to W&B, until its input closes."""
 
+import gc
 import os
 import re
 import sys
@@ -140,3 +141,4 @@ def main(folder: Path, order: Order) -> None:
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]), Order.model_validate_json(sys.argv[2]))
+    gc.freeze()  # the study waits for this process to leave

@@ -63,7 +63,10 @@ def test_the_metrics_equal_a_dense_computation_with_ties_broken_at_random(
         return np.triu(values) + np.triu(values, 1).T
 
     scores = symmetric(random.integers(levels, size=(90, 90)) + truth * (levels // 3))
-    outcomes = HiddenEdges(graph, packed(hidden)[0], sample).outcomes(Given(graph, scores))
+    judge = HiddenEdges(graph, packed(hidden)[0], sample)
+    outcomes = judge.outcomes(Given(graph, scores))
+    of_lists = {name: value for name, value in link_metrics(outcomes).items() if "@" in name}
+    assert link_metrics(judge.list_outcomes(Given(graph, scores))) == pytest.approx(of_lists)
     draws = range(1 if levels > 4 else 300)
     each = [
         plainly(scores + symmetric(random.random((90, 90))) / 2, known, truth, sample)
