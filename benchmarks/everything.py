@@ -18,7 +18,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
-from inputs import graph, mesh
+from inputs import graph, mesh, more_edges, saved_as, sensors, with_prose
 
 from edgenoise import study
 from edgenoise.noise.schedules import SCHEDULES
@@ -47,14 +47,17 @@ def startup(nodes: int) -> Cases:
 def loading(nodes: int) -> Cases:
     for features in ("none", "sparse", "dense"):
         yield f"load, features: {features}", f"run {graph(nodes, features)} --dry-run"
+    yield "load, features: prose", f"run {with_prose(nodes)} --dry-run"
+    for suffix in ("parquet", "sif", "net", "adjlist", "gexf"):
+        yield f"load .{suffix}", f"run {saved_as(nodes, suffix)} --dry-run"
 
 
 def models(nodes: int) -> Cases:
     for features in ("none", "dense"):
         yield f"gae, features: {features}", f"train {graph(nodes, features)} {SHORT}"
     names = [f"model.name={name}" for name in ("gae", "vgae", "arge", "arvge", "gnae")]
-    others = ["model.decoder=mlp", "model.encoder=SAGEConv", "model.structure=true"]
-    for setting in [*names, *others, "model.similarity=true", "train.eval_every=1"]:
+    others = ["model.decoder=mlp", "model.encoder=SAGEConv", "train.metric=recall@10"]
+    for setting in [*names, *others, "train.eval_every=1"]:
         yield setting, f"train {graph(nodes, 'sparse')} {SHORT} {setting}"
     yield "2 dense iterations", f"train {graph(nodes)} {SHORT} train.loss=dense train.iterations=2"
 
@@ -67,21 +70,47 @@ def noise(nodes: int) -> Cases:
 
 def studies(nodes: int) -> Cases:
     out = f"cli-study-{nodes}"
-    search = f"run links {graph(nodes)} train.iterations=25 search.trials=6 search.confirm=2"
+    search = f"run quickstart {graph(nodes)} {SHORT} search.trials=6 search.confirm=2"
     yield "a study of 6 short trials", f"{search} --out {out}"
     yield "resume it, finished", f"{search} --out {out}"
     yield "report", f"report {out}"
 
 
 def predictions(nodes: int) -> Cases:
-    terms = "model.name=gnae model.latent=64 model.structure=true model.similarity=true"
-    kinds = {"dot": "", "mlp": "model.decoder=mlp", "terms": terms}
-    for name, settings in kinds.items():
+    for name, settings in {"dot": "", "mlp": "model.decoder=mlp"}.items():
         out = f"cli-{name}-{nodes}"
         yield f"{name}: train", f"train {graph(nodes, 'sparse')} {SHORT} {settings} --out {out}"
         for option in ("--top 1000", "--per-node 10", f"--pairs graph-{nodes}.csv"):
             yield f"{name}: predict {option.split()[0]}", f"predict {out} {option}"
     yield "embed", f"embed cli-dot-{nodes}"
+
+
+def suggestions(nodes: int) -> Cases:
+    out = f"cli-links-{nodes}"
+    yield "run links", f"run links {graph(nodes, 'sparse')} --out {out}"
+    for option in ("--per-node 10", "--top 1000 --explain", "--nodes 1,2,3 --explain"):
+        yield f"predict {option}", f"predict {out} {option}"
+    yield "predict --pairs", f"predict {out} --pairs graph-{nodes}.csv"
+    yield "predict --edges", f"predict {out} --nodes {nodes} --edges {more_edges(nodes)}"
+    yield "train its winner", f"train {out} --out {out}-again"
+
+
+def sides(nodes: int) -> Cases:
+    for kind in ("bipartite", "directed"):
+        out = f"cli-{kind}-{nodes}"
+        yield f"{kind}: train links", f"train links {graph(nodes)} data.{kind}=true --out {out}"
+        yield f"{kind}: predict --per-node 10", f"predict {out} --per-node 10"
+
+
+def gaps(nodes: int) -> Cases:
+    """With a sensor for each hundred nodes."""
+    out, count = f"cli-gaps-{nodes}", max(nodes // 100, 5)
+    yield (
+        "train gaps, 50 iterations",
+        f"train gaps {sensors(count)} train.iterations=50 --out {out}",
+    )
+    for verb in ("impute", "faults"):
+        yield verb, f"{verb} {out} readings-{count}.csv"
 
 
 def signals(nodes: int) -> Cases:
@@ -105,7 +134,19 @@ def trials(nodes: int) -> Cases:
         yield f"report of {count:,} trials", f"report cli-trials-{count}"
 
 
-GROUPS = [startup, loading, models, noise, studies, predictions, signals, trials]
+GROUPS = [
+    startup,
+    loading,
+    models,
+    noise,
+    studies,
+    predictions,
+    suggestions,
+    sides,
+    gaps,
+    signals,
+    trials,
+]
 OF_ONE_SIZE = (startup, trials)
 
 
@@ -124,7 +165,10 @@ def through_python(words: list[str]) -> float:
     parser = argparse.ArgumentParser(argument_default=argparse.SUPPRESS)
     for option, kind in {"--out": str, "--pairs": str, "--top": int, "--per-node": int}.items():
         parser.add_argument(option, type=kind)
-    parser.add_argument("--dry-run", action="store_true")
+    for option in ("--nodes", "--edges"):
+        parser.add_argument(option)
+    for flag in ("--dry-run", "--explain"):
+        parser.add_argument(flag, action="store_true")
     parsed, (verb, *rest) = parser.parse_known_args([w.replace("cli-", "api-") for w in words])
     options = vars(parsed)
     if options.pop("dry_run", False):
@@ -138,11 +182,11 @@ def through_python(words: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def measure(label: str, size: str, command: str) -> None:
+def measure(label: str, size: str, command: str, skips_call: bool) -> None:
     words = shlex.split(command)
     seconds, gigabytes = through_command(words)
     call = ""
-    if not {"--help", MISSPELT} & set(words):
+    if not (skips_call or {"--help", MISSPELT} & set(words)):
         with ProcessPoolExecutor(1, WARM) as process:
             call = f"{process.submit(through_python, words).result():.2f}"
     print(f"{label:32} {size:>9} {seconds:10.2f} {call:>9} {gigabytes:7.2f}", flush=True)
@@ -153,6 +197,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(groups)}")
     parser.add_argument("--nodes", nargs="+", type=int, default=[2000, 50_000])
+    parser.add_argument("--commands-only", action="store_true", help="takes half the time")
     arguments = parser.parse_args()
     os.environ.setdefault("WANDB_MODE", "offline")
     WARM.set_forkserver_preload(LIBRARIES)
@@ -161,7 +206,7 @@ def main() -> None:
         for group in (groups[name] for name in arguments.groups or groups):
             for nodes in [0] if group in OF_ONE_SIZE else arguments.nodes:
                 for label, command in group(nodes):
-                    measure(label, f"{nodes:,}" if nodes else "", command)
+                    measure(label, f"{nodes:,}" if nodes else "", command, arguments.commands_only)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -37,3 +38,52 @@ def mesh(nodes: int, samples: int = 200) -> str:
     np.save(f"mesh-{nodes}.npy", edges)
     np.save(f"waves-{nodes}.npy", waves)
     return f"data.edges=mesh-{nodes}.npy data.signals=waves-{nodes}.npy"
+
+
+@cache
+def saved_as(nodes: int, suffix: str) -> str:
+    graph(nodes)
+    table, name = pd.read_csv(f"graph-{nodes}.csv"), f"graph-{nodes}.{suffix}"
+    if suffix == "parquet":
+        table.to_parquet(name)
+    elif suffix == "sif":
+        table.assign(kind="pp")[["source", "kind", "target"]].to_csv(
+            name, sep="\t", header=False, index=False
+        )
+    else:
+        writers = {"gexf": nx.write_gexf, "net": nx.write_pajek, "adjlist": nx.write_adjlist}
+        writers[suffix](nx.from_pandas_edgelist(table), name)
+    return f"data.edges={name}"
+
+
+@cache
+def with_prose(nodes: int) -> str:
+    """Forty words for each node, from a vocabulary that follows Zipf's law."""
+    words = np.char.add("w", np.random.default_rng(0).zipf(1.3, (nodes, 40)).astype(str))
+    pd.DataFrame({"abstract": map(" ".join, words)}).to_csv(
+        name := f"prose-{nodes}.csv", index_label="id"
+    )
+    return f"{graph(nodes)} data.features={name}"
+
+
+@cache
+def more_edges(nodes: int) -> str:
+    """A hundred new nodes with two edges each."""
+    ends = {"source": nodes + np.arange(200) // 2, "target": np.arange(200)}
+    pd.DataFrame(ends).to_csv(name := f"more-{nodes}.csv", index=False)
+    return name
+
+
+@cache
+def sensors(count: int, hours: int = 2000) -> str:
+    """Hourly readings of a drifting field at scattered places. A tenth are missing."""
+    random = np.random.default_rng(0)
+    places, causes = random.random((count, 2)), random.normal(size=(hours, 6)).cumsum(0)
+    values = 100 + causes @ np.cos(random.normal(size=(6, 2)) @ places.T * 3)
+    values += random.normal(0, 0.3, values.shape)
+    values[random.random(values.shape) < 0.1] = np.nan
+    times = pd.date_range("2024", periods=hours, freq="h", name="time")
+    table = pd.DataFrame(values.round(2), times).add_prefix("s")
+    table.to_csv(f"readings-{count}.csv")
+    pd.DataFrame(places, table.columns, ["x", "y"]).to_csv(f"places-{count}.csv", index_label="id")
+    return f"data.signals=readings-{count}.csv data.coordinates=places-{count}.csv"

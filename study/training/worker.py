@@ -19,7 +19,7 @@ from edgenoise.study.training.jobs import Job, Report
 from edgenoise.study.training.trial import DivergedError, Trial
 
 REPORT_SECONDS = 0.5  # a report costs a round trip, in which the worker idles
-CPU_BATCH_BYTES = 128 << 20  # beyond this, batching seeds saves no more calls than it costs cache
+CPU_BATCH_BYTES = 32 << 20  # beyond this, batching seeds saves no more calls than it costs cache
 GPU_BATCH_SHARE = 0.5  # of the trial's share of the device
 
 
