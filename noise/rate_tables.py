@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgenoise.noise.draws import Draws, seed_or_random
-from edgenoise.noise.rates import Overfitting, adapted_rate, check_share
+from edgenoise.noise.rates import adapted_rate, check_share
 from edgenoise.noise.schedules import SCHEDULES, Moment, progress_through
 
 
@@ -37,15 +37,16 @@ def noise_rates(
     return list(rate_table(schedule, settings, iterations, [seed_or_random(seed)])[:, 0].tolist())
 
 
-def adaptive_rate(memory_auc: float, val_auc: float) -> float:
-    """The adaptive schedule's next rate, from a model's scores on the clean graph.
+def adaptive_rate(scores: Sequence[float], every: int) -> float:
+    """The adaptive schedule's next rate, from the validation `scores` so far.
 
-    `memory_auc` ranks training edges against validation edges, and `val_auc` validation edges
-    against non-edges.
+    They were taken `every` so many iterations, and higher is better.
     """
-    check_share("memory_auc", memory_auc)
-    check_share("val_auc", val_auc)
-    return adapted_rate(Overfitting(2 * memory_auc - 1, 2 * val_auc - 1))
+    if every < 1:
+        raise ValueError(f"every must be at least 1, not {every}")
+    if not np.isfinite(values := np.array(scores, float)).all():
+        raise ValueError(f"scores must be finite, not {values.tolist()}")
+    return adapted_rate(every * int((np.diff(np.maximum.accumulate(values)) == 0).sum()))
 
 
 def rate_table(

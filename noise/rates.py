@@ -1,7 +1,7 @@
 """What a noise rate means, and the adaptive schedule's choice of one. Free of PyTorch."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal
 
 Kind = Literal["swap", "drop", "add"]
 
@@ -11,26 +11,14 @@ def share_of(total: int, rate: float) -> int:
     return math.floor(rate * total * (1 + 1e-14))
 
 
-PERIOD = 50  # iterations between adjustments
-LOWEST_RATE, HIGHEST_RATE = 0.05, 0.65
-GAIN = 3.5  # chosen on the design runs that docs/dynamic-noise.md lists
+# Chosen on the design graphs that docs/dynamic-noise.md lists.
+LOWEST_RATE, HIGHEST_RATE = 0.02, 0.6
+RISE = 0.0008  # for each stalled iteration
 
 
-class Overfitting(NamedTuple):
-    """Two levels, each 0 at chance and 1 at most.
-
-    They are not trends: the change in a score on a few hundred validation edges is mostly chance,
-    and shows overfitting only once the harm is done.
-    """
-
-    memory: float  # how well the model's scores tell training items from validation items
-    skill: float  # how well it predicts validation items
-
-
-def adapted_rate(measured: Overfitting) -> float:
-    """A model that memorises needs noise, but only if it has skill for the noise to protect."""
-    wanted = GAIN * (max(measured.memory, 0) * max(measured.skill, 0)) ** 2
-    return min(max(wanted, LOWEST_RATE), HIGHEST_RATE)
+def adapted_rate(stalled: int) -> float:
+    """The rate after this many iterations that ended in no new best on validation."""
+    return min(LOWEST_RATE + RISE * stalled, HIGHEST_RATE)
 
 
 def check_share(name: str, value: float) -> None:

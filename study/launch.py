@@ -19,7 +19,7 @@ from edgenoise.study.results.events import LEDGER_FILE, is_ledger
 from edgenoise.study.results.folder import ResultFolder, check_usable, locked
 from edgenoise.study.results.identity import check_same_study, default_folder
 from edgenoise.study.results.ledger import Ledger
-from edgenoise.study.results.migrations import as_format_1_read, had_linear_terms, migrated_settings
+from edgenoise.study.results.migrations import as_format_1_read, migrated_settings, replaced_keys
 from edgenoise.study.search.plan import Plan, make_plan
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.search.recording import record_launch
@@ -107,13 +107,13 @@ def _plan(request: Request, out: str | None, *, runs_here: bool) -> tuple[Plan, 
     path = path or default_folder(plan.study.name, plan.identity)
     check_usable(path)
     check_same_study(opened(path), plan.identity)
-    launches = opened(path).ledger.launches
-    is_outdated = launches and had_linear_terms(launches[0].identity)
-    if is_outdated and not Planner(plan, opened(path), request.began).is_finished:
+    first = next(iter(opened(path).ledger.launches), None)
+    replaced = first and replaced_keys(first.format, first.identity)
+    if replaced and not Planner(plan, opened(path), request.began).is_finished:
         raise InputError(
-            f"{path} was begun by edgenoise 0.2 or earlier, whose model.structure, similarity and "
-            "isolation scored in another way, so no trial can be added to it. Its report still "
-            "opens. Give another --out to start the study again."
+            f"{path} was begun by edgenoise 0.2 or earlier, where {replaced} worked in another "
+            "way, so no trial can be added to it. Its report still opens. Give another --out to "
+            "start the study again."
         )
     return plan, opened(path)
 

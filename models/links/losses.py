@@ -106,5 +106,8 @@ class ReconstructionLoss:
 
     def _drawn(self, draws: Draws, count: int) -> Tensor:
         if self._space.has_sides:
-            return pack(*self._space.pair(draws.below(self._space.count, count)))
-        return pack(*draws.below(self._space.nodes, 2 * count).chunk(2, 1))
+            first, second = self._space.pair(draws.below(self._space.count, count))
+        else:
+            first, second = draws.below(self._space.nodes, 2 * count).chunk(2, 1)
+        pairs: Tensor = pack(first, second)
+        return pairs

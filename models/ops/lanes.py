@@ -12,7 +12,7 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
 # A register each, so that a kernel's eight running sums never spill. Numba caches by processor.
@@ -20,6 +20,9 @@ LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+# Untyped, since a kernel calls an intrinsic without its first argument, the typing context.
+intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
 
 
 def kernel(function: Any, **options: Any) -> Any:
@@ -36,12 +39,12 @@ def polynomial_for(function: Any, degree: int, low: float, high: float) -> Any:
     return fitted.coef[::-1].astype("float32")
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     pass
 
 
 @register_model(_Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
 

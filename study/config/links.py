@@ -46,8 +46,10 @@ def encoder_named(encoder: str) -> str:
 
 
 class LinkNoise(Noise):
-    target: Annotated[Literal["noisy", "clean", "removed"], AnyCase] = Field(
-        "noisy", description="Reconstruct the noisy graph, the clean one, or the removed edges."
+    target: Annotated[Literal["noisy", "clean", "both", "removed"], AnyCase] = Field(
+        "noisy",
+        description="Reconstruct the noisy graph, the clean one, the edges of both, or the removed "
+        "edges.",
     )
 
     OFF: ClassVar[Settings] = Noise.OFF | {"noise.target": "clean"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgenoise.study.errors import InputError, StudyFailedError
 from edgenoise.study.files import replace_file
-from edgenoise.study.results.migrations import had_linear_terms
+from edgenoise.study.results.migrations import replaced_keys
 from edgenoise.study.search.planner import Planner
 from edgenoise.study.training.jobs import Job, Report
 
@@ -13,7 +13,8 @@ from edgenoise.study.training.jobs import Job, Report
 def restore_models(planner: Planner, say: Callable[[str], None]) -> None:
     """The ledger stays as it is: a trial's seeds decide its weights."""
     for path, job in planner.lost_models():
-        if had_linear_terms(planner.ledger.launches[0].identity):
+        first = planner.ledger.launches[0]
+        if replaced_keys(first.format, first.identity):
             raise InputError(
                 f"{path} is missing or damaged, and only edgenoise 0.2 or earlier can train it. "
                 "Restore it from a copy, or give another --out to start the study again."

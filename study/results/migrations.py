@@ -8,6 +8,7 @@ import numpy as np
 
 from edgenoise.models.ops.matrices import Array, packed_arrays
 from edgenoise.study.config.keys import Settings
+from edgenoise.study.config.noise import ADAPTIVE
 
 # Format 1 kept a blend's weights as one vector, in this order.
 _BLEND_NAMES = {
@@ -46,10 +47,12 @@ def migrated_state(state: bytes, first_seed: int) -> bytes:
     return packed_arrays(renamed)
 
 
-def had_linear_terms(identity: Settings) -> bool:
-    """Whether a study's trials weighed terms in the way that the ranker has replaced."""
-    is_format_1 = "model.ranker_noise" not in identity
-    return is_format_1 and any(map(identity.get, [*_BLEND_NAMES, "model.isolation"]))
+def replaced_keys(format: int, identity: Settings) -> str:
+    """Those of a study's keys that trained or scored in another way when it was begun."""
+    keys = [key for key in (*_BLEND_NAMES, "model.isolation") if identity.get(key)]
+    if ADAPTIVE in np.ravel(identity.get("noise.schedule", [])):
+        keys.append(f"noise.schedule={ADAPTIVE}")
+    return ", ".join(keys) if format == 1 else ""
 
 
 def as_format_1_read(keys: Settings) -> Settings:

@@ -140,11 +140,6 @@ def mean_metrics(each: Iterable[Metrics]) -> Metrics:
     return {name: fmean(row[name] for row in rows) for name in rows[0] if name in shared}
 
 
-def separation(higher: Array, lower: Array) -> float:
-    """2 · AUC − 1: from 0 if the two samples are alike, to 1 if the first lies wholly above."""
-    return float(1 - 2 * (_ranks(higher, np.sort(lower)).mean() - 1) / len(lower))
-
-
 def _ranks(scores: Array, sorted_rivals: Array) -> Array:
     below, at_most = (np.searchsorted(sorted_rivals, scores, side) for side in ("left", "right"))
     return np.asarray(1 + len(sorted_rivals) - (below + at_most) / 2)

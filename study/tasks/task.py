@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.rates import Overfitting, share_of
+from edgenoise.noise.rates import share_of
 from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.trial import Data, Split, TrialConfig
 from edgenoise.study.data.dataset import Dataset
@@ -66,9 +66,6 @@ class Trainer(Protocol):
 
     def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:
         """Score the clean graph. The loss is that of `iteration`'s graph at `rates` (seeds,)."""
-
-    def measure_overfitting(self) -> list[Overfitting]:
-        """For the adaptive schedule. It reads training and validation items only."""
 
     def state_dict(self) -> dict[str, Tensor]:
         """All that changes in training. Randomness is keyed, so there is no generator to save."""

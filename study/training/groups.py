@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from edgenoise.models.ops.matrices import Array
-from edgenoise.noise.rates import Overfitting
 from edgenoise.study.tasks.task import SeedResult, Trainer
 
 
@@ -28,9 +27,6 @@ class SeedGroups:
     def evaluate(self, iteration: int, rates: Array) -> list[SeedResult]:
         scored = (trainer.evaluate(iteration, rates[part]) for part, trainer in self._groups)
         return [outcomes for group in scored for outcomes in group]
-
-    def measure_overfitting(self) -> list[Overfitting]:
-        return [each for _, trainer in self._groups for each in trainer.measure_overfitting()]
 
     def state_dict(self) -> dict[str, Tensor]:
         """A copy. Scalars, such as step counts, are the same for all seeds."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgenoise.models.ops.matrices import Array
 from edgenoise.noise.rate_tables import rate_table
-from edgenoise.noise.rates import LOWEST_RATE, PERIOD, adapted_rate
+from edgenoise.noise.rates import LOWEST_RATE, adapted_rate
 from edgenoise.study.config.noise import ADAPTIVE
 from edgenoise.study.config.trial import TrialConfig
 from edgenoise.study.tasks.task import Trainer
@@ -24,21 +24,20 @@ class RateController:
         self, trainer: Trainer, start: int, stop: int, deadline: float | None = None
     ) -> int:
         """Returns the iteration reached, which is earlier than `stop` if time ran out."""
-        stride = PERIOD if deadline is None else 1
+        stride = stop - start if deadline is None else 1
         while start < stop:
-            if self._adapts and start % PERIOD == 0 and start > 0:
-                measured = trainer.measure_overfitting()
-                self.values[start : start + PERIOD] = list(map(adapted_rate, measured))
-            until, began = (
-                min(stop, (start // PERIOD + 1) * PERIOD, start + stride),
-                time.monotonic(),
-            )
+            until, began = min(stop, start + stride), time.monotonic()
             trainer.advance(start, self.values[start:until])
             start, now = until, time.monotonic()
             if deadline is not None and now > deadline:
                 break
             stride *= 4 if now - began < 0.25 else 1
         return start
+
+    def adapt(self, iteration: int, stalled: list[int]) -> None:
+        """After an evaluation, from each seed's iterations that have brought no new best."""
+        if self._adapts:
+            self.values[iteration:] = list(map(adapted_rate, stalled))
 
     def means(self, start: int, stop: int) -> list[float]:
         """Each seed's mean rate in these iterations. A constant rate comes out exactly."""

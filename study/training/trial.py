@@ -37,6 +37,7 @@ class Selection:
     row: Row | None = None
     best: float | None = None  # signed, so that more is better
     stale: int = 0  # evaluations since the best
+    stalls: int = 0  # evaluations that were no new best when they were made
 
     def offer(self, row: Row, train: Training) -> bool:
         """Whether this evaluation now stands for the seed."""
@@ -44,7 +45,7 @@ class Selection:
         if self.best is None or merit > self.best:
             self.best, self.stale = merit, 0
         else:
-            self.stale += 1
+            self.stale, self.stalls = self.stale + 1, self.stalls + 1
         if chosen := train.select == "last" or self.stale == 0:
             self.row = row
         return chosen
@@ -102,6 +103,7 @@ class Trial:
             for index, result in enumerate(results)
             if not self._selections[index].has_stopped(train)
         ]
+        self._rates.adapt(stop, [each.stalls * train.eval_every for each in self._selections])
         return [Evaluation(stop, fmean(row.val[train.metric] for row in self.selected), rows)]
 
     def conclude(self, device: str) -> Conclusion:
@@ -164,8 +166,7 @@ class Trial:
         progress = json.loads(saved["trial/progress"].item())
         self.iteration = progress["iteration"]
         self._selections = [
-            Selection(Row.from_columns(s["row"]), s["best"], s["stale"])
-            for s in progress["selections"]
+            Selection(**s | {"row": Row.from_columns(s["row"])}) for s in progress["selections"]
         ]
         self._rates.restore(saved["trial/rates"], self.iteration)
 

@@ -97,7 +97,8 @@ def test_the_ends_of_the_range():
         (lambda: noise_rates("adaptive", 9), "call adaptive_rate"),
         (lambda: noise_rates("linear", 9, rate=0.2), r"takes \['start', 'rate'\]"),
         (lambda: noise_rates("piecewise", 9, knots=[0, 2]), "knots must be between"),
-        (lambda: adaptive_rate(80, 90), "memory_auc must be between"),
+        (lambda: adaptive_rate([0.5, float("nan")], 50), "scores must be finite"),
+        (lambda: adaptive_rate([0.5], 0), "every must be at least 1"),
     ],
 )
 def test_a_mistake_is_named(call, message):
@@ -141,7 +142,14 @@ def test_the_rates_are_a_studys():
     config = config_for(small_graph(), {"noise.schedule": "random", "noise.rate": 0.5})
     expected = RateController(config, None).values[:, 1]
     np.testing.assert_array_equal(noise_rates("random", 6, seed=2, start=0, rate=0.5), expected)
-    assert adaptive_rate(0.75, 0.9) == pytest.approx(3.5 * (0.5 * 0.8) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("scores", "rate"),
+    [([], 0.02), ([1, 2, 3], 0.02), ([2, 2], 0.06), ([3, 1, 2, 4], 0.1), ([0] * 99, 0.6)],
+)
+def test_the_adaptive_rate_rises_with_each_score_that_is_no_new_best(scores, rate):
+    assert adaptive_rate(scores, 50) == pytest.approx(rate)
 
 
 def test_the_documented_example_learns_the_graph():

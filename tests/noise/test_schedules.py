@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from edgenoise.noise.rates import HIGHEST_RATE, LOWEST_RATE, Overfitting, adapted_rate
 from edgenoise.noise.schedules import SCHEDULES, Moment, progress_through
 
 ENDS = {"start": 0.1, "rate": 0.5}
@@ -31,17 +30,3 @@ def test_rounding_never_leaves_the_range():
 
 def test_one_iteration_is_the_start():
     assert progress_through(1) == [0]
-
-
-@pytest.mark.parametrize(
-    ("memory", "skill", "rate"),
-    [
-        (0, 1, LOWEST_RATE),
-        (1, 0, LOWEST_RATE),
-        (-1, -1, LOWEST_RATE),
-        (0.4, 0.5, 0.14),
-        (1, 1, HIGHEST_RATE),
-    ],
-)
-def test_the_adaptive_rate_needs_both_memory_and_skill(memory, skill, rate):
-    assert adapted_rate(Overfitting(memory, skill)) == pytest.approx(rate)

@@ -58,5 +58,7 @@ class Batches:
         graphs = Adjacency(noisy.edges, clean.nodes, kernels=clean.kernels).split(seeds)
         if (target := self._config.noise.target) == "clean":
             return [Batch(features, graph, loss) for graph in graphs]
-        losses = self._loss(noisy.edges if target == "noisy" else noisy.removed).split(seeds)
+        parts = {"noisy": [noisy.edges], "removed": [noisy.removed]}
+        parts["both"] = [noisy.edges, noisy.removed]
+        losses = self._loss(torch.cat(parts[target], 1)).split(seeds)
         return [Batch(features, *each) for each in zip(graphs, losses, strict=True)]

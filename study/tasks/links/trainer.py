@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from edgenoise.models.links.features import features_on
-from edgenoise.models.links.model import LinkModel, Scorer
+from edgenoise.models.links.model import LinkModel
 from edgenoise.models.links.module_encoder import ModuleEncoder
 from edgenoise.models.ops.adjacency import Adjacency
 from edgenoise.models.ops.compilers import kernels_for
@@ -19,18 +19,13 @@ from edgenoise.models.ops.matrices import Array
 from edgenoise.models.ops.stepping import Stepper
 from edgenoise.models.ops.weights import arrays_of
 from edgenoise.noise.draws import Draws
-from edgenoise.noise.pairs import unpack
-from edgenoise.noise.rates import Overfitting
 from edgenoise.study.config.links import SUGGESTION_METRICS, LinkConfig
 from edgenoise.study.tasks.links.batches import Batches
 from edgenoise.study.tasks.links.building import OwnEncoders, build_autoencoder, fitted_ranker
 from edgenoise.study.tasks.links.calibration import BlendPairs
 from edgenoise.study.tasks.links.checks import ranked_nodes
 from edgenoise.study.tasks.links.splits import SeedSplit, Splits
-from edgenoise.study.tasks.metrics import separation
 from edgenoise.study.tasks.task import Hardware, SeedResult
-
-OVERFITTING_EDGES = 4096  # training edges that the adaptive schedule looks at
 
 
 class LinkTrainer:
@@ -92,13 +87,6 @@ class LinkTrainer:
             self._outcomes(loss, *seed) for loss, seed in zip(losses, self._seeds(), strict=True)
         ]
 
-    @torch.no_grad()
-    def measure_overfitting(self) -> list[Overfitting]:
-        return [
-            _overfitting(replace(model, ranker=None).bind(split.graph, z), split)
-            for model, split, z in self._seeds()
-        ]
-
     def state_dict(self) -> dict[str, Tensor]:
         return self.autoencoder.state_dict()
 
@@ -139,10 +127,3 @@ class LinkTrainer:
         edges = self._known.edges.to(self._graph.edges).expand(len(self._splits), -1)
         z = model.encoder.embed(self._features, Adjacency(edges, self._known.nodes))
         return model.arrays() | arrays_of({"embedding": z}, model.seed)
-
-
-def _overfitting(scorer: Scorer, split: SeedSplit) -> Overfitting:
-    edges = split.graph.edges.numpy()
-    seen = scorer.logits(np.stack(unpack(edges[:: -(-len(edges) // OVERFITTING_EDGES)])))
-    held_out, others = np.split(scorer.logits(split.val.pairs.ends), [split.val.is_edge.sum()])
-    return Overfitting(separation(seen, held_out), separation(held_out, others))

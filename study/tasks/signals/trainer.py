@@ -19,15 +19,13 @@ from edgenoise.models.signals.model import SignalModel
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
 from edgenoise.noise.pairs import pack
-from edgenoise.noise.rates import Overfitting, share_of
+from edgenoise.noise.rates import share_of
 from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.signals import Cae, CaeConfig
 from edgenoise.study.data.dataset import SignalData
-from edgenoise.study.tasks.metrics import Outcomes, separation
+from edgenoise.study.tasks.metrics import Outcomes
 from edgenoise.study.tasks.signals.samples import Readings, error_sums
 from edgenoise.study.tasks.task import Hardware, SeedResult
-
-OVERFITTING_SAMPLES = 256  # of each part, that the adaptive schedule looks at
 
 
 class SignalTrainer:
@@ -83,14 +81,6 @@ class SignalTrainer:
         exports = (partial(self._model.arrays, seed) for seed in range(len(losses)))
         return list(map(SeedResult, losses, val, test, exports))
 
-    @torch.no_grad()
-    def measure_overfitting(self) -> list[Overfitting]:
-        parts = (self._readings.train, self._readings.val)
-        train, val = (rows[:, :: -(-rows.size(1) // OVERFITTING_SAMPLES)] for rows in parts)
-        seen, unseen = (self._errors(rows, self._graph_levels.clean) for rows in (train, val))
-        plain = error_sums(self._readings.at(val), self._readings.scaling.centre).cpu().numpy()
-        return list(map(_overfitting, seen, unseen, plain))
-
     def state_dict(self) -> dict[str, Tensor]:
         return self._state.state_dict()
 
@@ -129,14 +119,6 @@ class SignalTrainer:
             readings = self._readings.at(batch)
             sums.append(error_sums(readings, self._model.reconstruct(readings, levels)))
         return torch.cat(sums, 2).cpu().numpy()
-
-
-def _overfitting(seen: Array, unseen: Array, of_centre: Array) -> Overfitting:
-    """From error sums. Skill is the share of the centre's squared error that the model avoids."""
-    trained_on, held_out = (squares / present.clip(1) for present, _, squares in (seen, unseen))
-    return Overfitting(
-        separation(held_out, trained_on), 1 - unseen[2].sum() / max(of_centre[2].sum(), 1e-30)
-    )
 
 
 def build_cae(model: Cae, channels: int, hierarchy: Hierarchy, draws: Draws) -> GraphCae:

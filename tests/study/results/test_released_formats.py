@@ -11,6 +11,7 @@ import pytest
 
 from edgenoise import study
 from edgenoise.study.errors import InputError
+from edgenoise.study.results.migrations import replaced_keys
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +69,13 @@ def test_an_unfinished_study_goes_on_under_the_protocol_that_it_began_with():
     pd.testing.assert_frame_equal(result.history[expected.columns], expected, atol=1e-4)
     assert result.config["split"]["protocol"] == "paper"
     assert len(study.run("plain-unfinished").trials) == 4
+
+
+@pytest.mark.parametrize("schedule", ["adaptive", ["adaptive", "constant"]])
+def test_the_adaptive_schedule_of_format_1_counts_as_another(schedule):
+    assert replaced_keys(1, {"noise.schedule": schedule}) == "noise.schedule=adaptive"
+    assert replaced_keys(2, {"noise.schedule": schedule}) == ""
+    assert replaced_keys(1, {"noise.schedule": "adaptive.csv"}) == ""
 
 
 @pytest.mark.parametrize(

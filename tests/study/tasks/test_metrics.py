@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from edgenoise import study
 from edgenoise.study.errors import InputError
-from edgenoise.study.tasks.metrics import link_metrics, separation, signal_metrics
+from edgenoise.study.tasks.metrics import link_metrics, signal_metrics
 from support import random_edges
 
 
@@ -21,7 +21,6 @@ def test_link_metrics_equal_scikit_learns_and_scipys_with_ties(levels, seed):
         "mrr": (1 / ranks).mean(),
     } | {f"hits@{k}": (ranks <= k).mean() for k in (10, 50, 100)}
     assert link_metrics({"items": scores}) == pytest.approx(expected)
-    assert separation(*scores) == pytest.approx(2 * expected["auc"] - 1)
 
 
 def test_signal_errors_are_means_over_the_readings_present():

@@ -43,6 +43,7 @@ CAPTURED = [
         for name in ("gae", "vgae", "arge", "arvge", "gnae")
     ],
     (GRAPH, RISING | {"train.loss": "sampled", "noise.kind": "add", "noise.target": "clean"}),
+    (GRAPH, RISING | {"noise.target": "both"}),
     (GRAPH, RISING | {"noise.kind": "drop", "noise.target": "removed"}),
     (GRAPH, RISING | {"model.name": "gnae", "model.decoder": "mlp", "model.spherical": True}),
     (GRAPH, RISING | {"model.name": "arge", "model.decoder": "mlp"}),
@@ -137,7 +138,7 @@ def test_a_step_stays_on_its_device_reads_nothing_back_and_keeps_its_shapes(data
     assert strays == []
 
 
-@pytest.mark.parametrize(("dataset", "settings"), CAPTURED[:9])
+@pytest.mark.parametrize(("dataset", "settings"), CAPTURED[:10])
 def test_the_spare_capacity_of_a_captured_step_changes_no_result(dataset, settings, monkeypatch):
     tight, run = rows_of(reports_of(dataset, settings)), stepping.Stepper.run
     monkeypatch.setattr(stepping.Stepper, "run", lambda *given: run(*given[:-1], given[-1] + 30))
@@ -251,7 +252,7 @@ def _holds_tensors(part):
 
 
 @pytest.mark.parametrize(
-    ("dataset", "settings"), [CAPTURED[3], CAPTURED[5], CAPTURED[7], NOISY_SIGNALS[0]]
+    ("dataset", "settings"), [CAPTURED[3], CAPTURED[5], CAPTURED[8], NOISY_SIGNALS[0]]
 )
 def test_a_finished_trial_is_freed_without_the_collector(dataset, settings, trainers):
     assert rows_of(reports_of(dataset, settings))

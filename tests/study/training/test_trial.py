@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from edgenoise.noise import adaptive_rate
 from edgenoise.study.config.trial import Training
 from edgenoise.study.data.dataset import TEST, VAL, LinkData, numbered
 from edgenoise.study.tasks.links import splits
@@ -24,7 +25,7 @@ CASES = [
     (SIGNALS, {"model.latent": 4, "train.lr_decay": True}),
     (SIGNALS, {"model.convolution": "chebyshev", "split.shuffle": True, "noise.kind": "add"}),
 ]
-ADAPTIVE = {"noise.schedule": "adaptive", "train.iterations": 120, "train.eval_every": 40}
+ADAPTIVE = {"noise.schedule": "adaptive", "train.iterations": 120, "train.eval_every": 15}
 
 
 def arrays(content):
@@ -135,15 +136,19 @@ def test_replaying_the_realised_rates_reproduces_the_run(dataset, settings):
     ) == rows_of(first)
 
 
-def test_the_adaptive_rate_does_not_depend_on_when_evaluations_fall():
-    from edgenoise.study.data.named.generated import citations
-
-    settings = ADAPTIVE | {"train.loss": "sampled", "seeds": 1}
-    reports = (reports_of(citations(), settings | {"train.eval_every": n}) for n in (17, 120))
-    first, second = (arrays(each[-1].model)["rates"] for each in reports)
-    np.testing.assert_equal(first, second)
-    assert first[0] == 0.05
-    assert first[-1] > 0.3  # this sparse graph is soon memorised
+@pytest.mark.parametrize(
+    ("dataset", "metric", "sign"),
+    [(GRAPH, "auc", 1), (GRAPH, "recall@10", 1), (SIGNALS, "mse", -1)],
+)
+def test_each_seeds_adaptive_rate_follows_its_own_deciding_metric(dataset, metric, sign):
+    settings = ADAPTIVE | {"train.metric": metric, "train.eval_every": 10, "train.lr": 0.03}
+    rows = rows_of(reports_of(dataset, settings))
+    for seed in (1, 2):
+        own = [row for row in rows if row["seed"] == seed]
+        scores = [sign * row[f"val_{metric}"] for row in own]
+        expected = [adaptive_rate(scores[:seen], 10) for seen in range(len(own))]
+        assert [row["noise_rate"] for row in own] == expected
+        assert expected[-1] > expected[0]
 
 
 def test_arms_with_one_seed_share_their_split_and_initial_weights():
@@ -156,9 +161,17 @@ def test_arms_with_one_seed_share_their_split_and_initial_weights():
 def test_each_target_gives_another_loss():
     losses = [
         rows_of(reports_of(GRAPH, {"noise.target": t}))[0]["loss"]
-        for t in ("noisy", "clean", "removed")
+        for t in ("noisy", "clean", "both", "removed")
     ]
-    assert len(set(losses)) == 3
+    assert len(set(losses)) == 4
+
+
+@pytest.mark.parametrize(("kind", "same"), [("drop", "clean"), ("add", "noisy")])
+def test_both_graphs_together_are_the_one_that_holds_the_other(kind, same):
+    both, one = (
+        rows_of(reports_of(GRAPH, {"noise.kind": kind, "noise.target": t})) for t in ("both", same)
+    )
+    assert both == [pytest.approx(row, rel=1e-4) for row in one]
 
 
 @pytest.mark.parametrize(("select", "chosen"), [("best", 1), ("last", 3)])

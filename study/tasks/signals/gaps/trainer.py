@@ -14,10 +14,8 @@ from edgenoise.models.signals.masked_cae import MaskedCae, Windows
 from edgenoise.models.signals.series import Series
 from edgenoise.noise.draws import Draws
 from edgenoise.noise.edges import EdgeNoise, edge_counts
-from edgenoise.noise.rates import Overfitting
 from edgenoise.noise.spaces import PairSpace
 from edgenoise.study.config.signals import MaskedConfig
-from edgenoise.study.tasks.metrics import separation
 from edgenoise.study.tasks.signals.gaps.checks import windows_in_batch
 from edgenoise.study.tasks.signals.gaps.held_out import HeldOut
 from edgenoise.study.tasks.task import Hardware, SeedResult, check_room_for_noise
@@ -28,7 +26,6 @@ ASSORTED_SHARE = 0.25  # of the hidden readings, so that gaps unlike the table's
 SILENT_SHARE = 0.02  # of the series, hidden for a whole round, as finding faults hides them
 WARM_UP = 20  # iterations
 ERROR_WEIGHT = 0.1  # of the loss for the model's estimate of its own error
-OVERFITTING_ROWS = 256
 
 
 class GapTrainer:
@@ -74,26 +71,6 @@ class GapTrainer:
             for part in (self._held_out.val, self._held_out.test)
         )
         return list(map(self._result, range(len(losses)), losses, val, test))
-
-    def measure_overfitting(self) -> list[Overfitting]:
-        """On some middle rows. Skill is the share of the centre's error that the model avoids."""
-        held_out = self._held_out
-        middle = int(np.median(np.nonzero(held_out.val.scored)[1]))
-        rows = slice(max(middle - OVERFITTING_ROWS // 2, 0), middle + OVERFITTING_ROWS // 2)
-        table, unseen = held_out.train[:, rows], held_out.val.scored[:, rows]
-        seen = held_out.gaps.hide(~np.isnan(table), 0.05, Draws.seeded([0]).fork("overfitting"))
-        wanted = seen | unseen
-        # The test's input is the training table with the validation readings.
-        truth, is_unseen = held_out.test.given[:, rows][wanted], unseen[wanted]
-        if is_unseen.all() or not is_unseen.any():
-            return [Overfitting(0, 0)] * len(self._draws.keys)
-        given = np.where(seen, np.nan, table)
-        errors = abs(self._model.estimate(given, held_out.clock[rows], wanted).expected - truth)
-        plain = max(abs(truth[is_unseen]).sum(), 1e-30)
-        return [
-            Overfitting(separation(e[is_unseen], e[~is_unseen]), 1 - e[is_unseen].sum() / plain)
-            for e in errors
-        ]
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state.state_dict()
