@@ -129,7 +129,7 @@ def _count_ends(degrees: Array, edges: Array) -> None:
 
 
 @kernel
-def _add_both_ways(out: Array, rows: Array, pair: int, weight: np.float32) -> None:
+def _add_both_ways(out: Array, rows: Array, pair: Any, weight: np.float32) -> None:
     (a, b), factor = unpack(pair), spread(weight)
     for k in range(0, rows.shape[1], LANES):
         store(out, a, k, load(out, a, k) + factor * load(rows, b, k))

@@ -1,12 +1,15 @@
-# The four autoencoders and their noise rate, searched on Cora.
+# Does edge noise improve a GAE's suggestions on Cora? A rising rate against early stopping alone.
 data:
   name: cora
+noise:
+  schedule: linear
+  target: both
 train:
-  iterations: 400
+  metric: recall@10
+  iterations: 1000
   loss: sampled
-seeds: 3
+seeds: 1
 search:
   space:
-    model.name: [gae, vgae, arge, arvge]
-    noise.rate: {low: 0.0, high: 0.7}
-  trials: 24
+    noise.rate: [0.3, 0.6, 0.9]  # where the rate ends
+  confirm: 8
