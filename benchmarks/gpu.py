@@ -16,6 +16,7 @@ from edgenoise.study.data.named import LINK_SETS
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 SEEDS = 10
+PATHS = {"plain": False, "default": None, "fused": True}
 
 
 def main() -> int:
@@ -31,11 +32,13 @@ def main() -> int:
             pyg = PygTrainer(dataset, "gae", loss, device="cuda")
             rivals = {
                 "PyG": repeated(partial(pyg.step, rate), 20),
-                "plain": product_turn(dataset, settings, device="cuda", fused=False),
-                "fused": product_turn(dataset, settings, device="cuda"),
+                **{
+                    path: product_turn(dataset, settings, device="cuda", fused=fused)
+                    for path, fused in PATHS.items()
+                },
             }
             times = milliseconds(rivals, rounds=7)
-            for path in ("plain", "fused"):
+            for path in PATHS:
                 print(
                     f"{loss:8} rate {rate} {path}: {SEEDS * times[path]:.3f} ms for {SEEDS} seeds, "
                     f"{times['PyG'] / times[path]:.1f} × PyG for each seed"

@@ -59,8 +59,10 @@ class Resources(Section):
         le=1,
         description="The share of a GPU for each trial. If unset, it follows from its size.",
     )
-    fused: bool = Field(
-        True, description="Use compiled kernels, and CUDA graphs on a GPU. False is plain PyTorch."
+    fused: bool | None = Field(
+        None,
+        description="Unset, link models use compiled kernels. `true` adds CUDA graphs on a GPU, "
+        "and `false` is plain PyTorch.",
     )
     concurrency: Count | None = Field(None, description="Trials at once. As many as fit if unset.")
     checkpoint_seconds: float = Field(

@@ -55,7 +55,8 @@ class SeedResult(NamedTuple):
 
 class Hardware(NamedTuple):
     device: torch.device
-    fused: bool = True  # compiled kernels and CUDA graphs, in place of plain PyTorch
+    compiles: bool = True  # kernels by Numba or Triton, in place of plain PyTorch
+    captures: bool = False  # steps as CUDA graphs
 
 
 class Trainer(Protocol):

@@ -29,6 +29,7 @@ class Worker:
         # The last task is kept, with what it caches. Cells come one after another.
         self._task_for = lru_cache(maxsize=1)(lambda digest: copy(task_for(digest)))
         self._resources, self._device = resources, device_for(resources)
+        self._hardware = Hardware(self._device, resources.fused is not False, bool(resources.fused))
         # Freeing one large block raises glibc's thresholds for returning memory to the system.
         # Each iteration's temporaries then reuse their pages instead of faulting them in again.
         torch.empty(30 << 20, dtype=torch.uint8)
@@ -69,7 +70,7 @@ class Worker:
     def _train(self, job: Job, task: Task[Any, Any], together: int) -> Iterator[Report]:
         began = saved = time.monotonic()
         with self._tuned():
-            trial = Trial(job, task, Hardware(self._device, self._resources.fused), together)
+            trial = Trial(job, task, self._hardware, together)
         report = Report()
         while not report.ends_job:
             report = Report()

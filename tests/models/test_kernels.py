@@ -153,6 +153,14 @@ def test_numbas_sigmoid_is_right_for_every_logit():
     torch.testing.assert_close(sigmoids, logits.double().sigmoid(), rtol=5e-6, atol=1e-17)
 
 
+def test_kernels_are_checked_before_use(backend, monkeypatch):
+    compilers.check(*backend)
+    wrong = type(backend[0])()
+    monkeypatch.setattr(wrong, "propagate", lambda edges, scales, features: features)
+    with pytest.raises(ArithmeticError, match="its propagate differs"):
+        compilers.check(wrong, backend[1])
+
+
 def test_a_gpu_on_which_triton_cannot_run_gets_plain_kernels(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
     monkeypatch.setitem(sys.modules, "edgenoise.models.ops.gpu_kernels", None)

@@ -42,7 +42,8 @@ class LinkTrainer:
         self._known, nodes, device = splits.known, splits.known.nodes, hardware.device
         self._splits = [splits.of(config.split, seed) for seed in seeds]
         self._is_refit, self._config = refit, config
-        kernels, features = kernels_for(device) if hardware.fused else PLAIN, splits.known.features
+        kernels = kernels_for(device) if hardware.compiles else PLAIN
+        features = splits.known.features
         self._draws = replace(Draws.seeded(seeds, device), generator=kernels)
         config = config.for_graph(splits.known.space)
         self.autoencoder = build_autoencoder(config, features, self._draws.fork("weights"), own)
@@ -60,7 +61,7 @@ class LinkTrainer:
         self._blend_pairs: dict[int, BlendPairs] = {}
         self._batches = Batches(config, self._features, self._graph, splits.known.space)
         self._is_built_in = not isinstance(encoder, ModuleEncoder)
-        captures = hardware.fused and self._is_built_in and device.type != "cpu"
+        captures = hardware.captures and self._is_built_in and device.type != "cpu"
         self._stepper = Stepper(self.step, device, at_once=self._batches.at_once, captures=captures)
         # A captured step is sized for the schedule's highest rate, so that it is captured once.
         highest = max(config.noise.limits or (1,)) if captures else 0

@@ -56,7 +56,7 @@ class SignalTrainer:
         self._state = nn.ModuleDict({"model": network, "optimiser": self._optimiser})
         # A noisy graph's bases take host synchronisation, which no capture allows.
         self._steppers = {
-            is_noisy: Stepper(self.step, device, captures=hardware.fused and not is_noisy)
+            is_noisy: Stepper(self.step, device, captures=hardware.captures and not is_noisy)
             for is_noisy in (False, True)
         }
 

@@ -119,7 +119,7 @@ def test_a_step_stays_on_its_device_reads_nothing_back_and_keeps_its_shapes(data
     # The meta device lacks Adam's kernel for a learning rate that is a tensor.
     config = config_for(dataset, settings | {"train.lr_decay": False})
     device = torch.device("meta" if config.TASK == "links" else "cpu")
-    trainer = task_of(dataset).trainer(config, [1, 2], Hardware(device, fused=True))
+    trainer = task_of(dataset).trainer(config, [1, 2], Hardware(device, captures=True))
     if config.TASK == "signals":
         moved_to_meta(trainer, {})
     lowest, highest = config.noise.limits
@@ -301,7 +301,7 @@ def test_captures_share_the_pool_of_a_graph_that_is_alive(monkeypatch):
 
 
 @needs_gpu
-@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("fused", [False, None, True])
 @pytest.mark.parametrize(("dataset", "settings"), CAPTURED + NOISY_SIGNALS)
 def test_a_gpu_gives_the_cpus_losses_and_its_checkpoint_resumes_on_a_cpu(dataset, settings, fused):
     settings = settings | {"train.iterations": 9}  # a warm-up, a capture, replays and a remainder
