@@ -1,125 +1,123 @@
-"""Does a changing noise rate beat the best constant one? The experiment of docs/dynamic-noise.md.
+"""Does noise, or a changing rate, give better suggestions? See docs/dynamic-noise.md.
 
-Usage: python benchmarks/dynamic_noise.py OUT [--data NAME ...] [--models NAME ...] [--loss dense]
+Usage: python benchmarks/dynamic_noise.py FOLDER OUT [--graphs NAME ...] [--models NAME ...]
 
-`--data` takes a data set's name, or a path prefix P for P_edges.csv and P_features.json. Everything
-runs in this process, so that its CPU time is each arm's cost. Running it again resumes, and the
-table and the plot cover all that OUT holds. The plot needs matplotlib.
+FOLDER holds graphs/, two-sided/ and directed/. Running it again resumes, and the tables and the
+picture cover all that OUT holds. Figures are in %.
 """
 
 import argparse
-import json
-import time
+import itertools
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
+from noise_findings import METRIC, draw, print_tables
 
-from edgenoise import study
-from edgenoise.study.results.statistics import holm, over_seeds
+from edgenoise.study.config.keys import flatten
+from edgenoise.study.config.launch import Resources
+from edgenoise.study.config.resolve import resolve
+from edgenoise.study.config.trial import Data
+from edgenoise.study.tasks.links.task import LinkTask
+from edgenoise.study.training.jobs import Job
+from edgenoise.study.training.worker import Worker
 
-PAPER_RATES = [0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
-SEARCH_SEEDS, FINAL_SEEDS = [201, 202, 203], range(301, 321)
-ARMS = ("none", "constant", "schedule", "pbt", "adaptive")
-SEARCHES = {
-    "constant": {"search": {"space": {"noise.rate": PAPER_RATES}, "sampler": "grid"}},
-    "schedule": "schedules",
-    "pbt": "pbt",
+GRAPHS = {
+    "CiteSeer": {"name": "citeseer"},
+    "chameleon": {
+        "edges": "graphs/chameleon_edges.csv",
+        "features": "graphs/chameleon_features.json",
+    },
+    "Internet": {"edges": "graphs/as20graph.txt"},
+    "Cora-ML": {"edges": "directed/cora_ml/0/train_pos.txt"},
+    "PB": {"edges": "graphs/PB.mat"},
+    "Marvel": {"edges": "graphs/marvel-edges.csv"},
+    "Last.fm": {"edges": "two-sided/lastfm_train.txt", "bipartite": True},
+    "Cora": {"name": "cora"},
 }
+MODELS = {"gae": {}, "vgae": {}, "gnae": {"model.latent": 64, "train.iterations": 500}}
+COMMON = flatten(
+    {
+        "train": {"iterations": 1000, "eval_every": 25, "loss": "sampled", "metric": METRIC},
+        "split": {"resample": True, "protocol": "linked"},
+    }
+)
+CONSTANTS = [{"rate": r, "target": t} for t in ("noisy", "both") for r in (0.05, 0.1, 0.2, 0.4)]
+# As many training edges as under the usual split, and nearly all the rest for choosing.
+CHOOSING = {"seeds": [201, 202], "split.val": 0.14, "split.test": 0.01}
+RISING = {"schedule": "linear", "start": 0.0, "rate": 0.6}
+SCHEDULES = {
+    "rising, noisy target": RISING,
+    "rising": RISING | {"target": "both"},
+    "adaptive": {"schedule": "adaptive", "target": "both"},
+}
+FIRST_SEED = 301
 
 
-def run_arm(arm: str, settings: dict, folder: Path, seeds: list[int]) -> None:
-    started = time.process_time()
-    noise = {"none": {"rate": 0}, "adaptive": {"schedule": "adaptive"}}.get(arm)
-    if noise is None:
-        budget = {"search.trials": len(PAPER_RATES), "search.confirm": 0, "search.refit": False}
-        overrides = settings | budget | {"seeds": SEARCH_SEEDS, "resources.concurrency": 1}
-        search = study.run(SEARCHES[arm], overrides, out=folder / "search", progress=False)
-        noise = search.config["noise"]
-        if arm == "pbt":
-            noise = {"schedule": search.path / "model" / "schedule.csv"}
-    searched = time.process_time()
-    study.train(None, settings, noise=noise, seeds=seeds, out=folder / "final", progress=False)
-    seconds = {"search": searched - started, "seed": (time.process_time() - searched) / len(seeds)}
-    (folder / "seconds.json").write_text(json.dumps(seconds))
+class WithoutBaselines(LinkTask):
+    """They are the same for every arm, so only the one without noise works them out."""
+
+    def baselines(self, config, seed, *, costly):
+        return {} if config.noise.is_on else super().baselines(config, seed, costly=costly)
 
 
-def histories(out: Path) -> pd.DataFrame:
-    parts = []
-    for path in sorted(out.glob("*/*/seconds.json")):
-        labels = {"case": path.parent.parent.name, "arm": path.parent.name}
-        seconds = pd.Series(json.loads(path.read_text())).add_suffix("_seconds")
-        parts.append(study.load(path.parent / "final").history.assign(**labels, **seconds))
-    return pd.concat(parts, ignore_index=True)
+@cache
+def worker_for(graph: str, device: str) -> Worker:
+    data = LinkTask.load(Data(**GRAPHS[graph]), {})
+    return Worker(lambda _: WithoutBaselines(data, {}), Resources(device=device, cpus=1))
 
 
-def table(history: pd.DataFrame) -> pd.DataFrame:
-    """Test AUC in points. Differences are paired, and corrected across the arms of one case."""
-    rows = []
-    for case, runs in history.groupby("case"):
-        if "constant" not in set(runs.arm):
-            continue
-        by_run = runs.groupby(["arm", "seed"])
-        for select, column in (("last", "iteration"), ("best", "val_auc")):
-            chosen = runs.loc[by_run[column].idxmax()]
-            auc = 100 * chosen.pivot_table("test_auc", "seed", "arm")
-            arms = [arm for arm in ARMS if arm in auc]
-            gains = {a: over_seeds(auc[a] - auc["constant"]) for a in arms if a != "constant"}
-            adjusted = dict(zip(gains, holm([gain.p for gain in gains.values()]), strict=True))
-            for arm in arms:
-                own = runs[runs.arm == arm]
-                row = {"case": case, "select": select, "arm": arm, "auc": auc[arm].mean()}
-                if arm in gains:
-                    low, high = gains[arm].interval
-                    row |= {"gain": gains[arm].mean, "low": low, "high": high, "p": adjusted[arm]}
-                costs = own[["noise_rate", "search_seconds", "seed_seconds"]].mean()
-                rows.append(row | costs.to_dict())
-    return pd.DataFrame(rows)
+def trial(graph: str, model: str, device: str, noise: dict, settings: dict) -> pd.DataFrame:
+    """Each seed's figures at the evaluation that validation chose."""
+    chosen = flatten({"data": GRAPHS[graph], "model.name": model, "noise": noise})
+    worker, config = worker_for(graph, device), resolve(COMMON | MODELS[model] | chosen | settings)
+    *_, report = worker.reports(Job(0, config, ""))
+    if report.error:
+        raise RuntimeError(f"{graph}, {model}, {noise}: {report.error}")
+    rivals = report.conclusion.baselines.items()
+    return pd.DataFrame(row.columns() for row in report.selected).assign(
+        **{f"baseline_{name}": [seed.get(METRIC) for seed in each] for name, each in rivals}
+    )
 
 
-def plot(history: pd.DataFrame, path: Path) -> None:
-    import matplotlib.pyplot as plt
-
-    cases = [case for case in history.case.unique() if case.endswith("-gae-sampled")]
-    cases = cases or list(history.case.unique())
-    size = (3.4 * len(cases), 5)
-    figure, axes = plt.subplots(2, len(cases), sharex=True, figsize=size, squeeze=False)
-    for (top, bottom), case in zip(axes.T, cases, strict=True):
-        means = history[history.case == case].groupby(["arm", "iteration"]).mean(numeric_only=True)
-        for arm in (arm for arm in ARMS if arm in means.index):
-            top.plot(means.noise_rate[arm], label=arm)
-            bottom.plot(100 * means.test_auc[arm])
-        top.set(title=case.split("-")[0], ylim=(-0.02, 0.72))
-        bottom.set(xlabel="iteration")
-    axes[0, 0].set(ylabel="noise rate")
-    axes[1, 0].set(ylabel="test AUC (%)")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="upper center", ncols=len(ARMS))
-    figure.tight_layout(rect=(0, 0, 1, 0.93))
-    figure.savefig(path, dpi=110)
+def run_case(graph: str, model: str, *, out: Path, seeds: range, device: str) -> None:
+    if (path := out / f"{graph}-{model}.csv").exists():
+        return
+    train = partial(trial, graph, model, device)
+    best = max(CONSTANTS, key=lambda noise: train(noise, CHOOSING)[f"val_{METRIC}"].mean())
+    arms = {"none": {"rate": 0}, "constant": best} | SCHEDULES
+    rows = [train(noise, {"seeds": list(seeds)}).assign(arm=arm) for arm, noise in arms.items()]
+    case = {"graph": graph, "model": model, "constant": "{rate}, {target}".format(**best)}
+    pd.concat(rows).assign(**case).to_csv(path, index=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--data", nargs="*", default=["cora", "citeseer"])
-    parser.add_argument("--models", nargs="+", default=["gae", "vgae"])
-    parser.add_argument("--arms", nargs="+", default=ARMS, choices=ARMS)
-    parser.add_argument("--loss", default="sampled", choices=["sampled", "dense"])
-    parser.add_argument("--seeds", type=int, default=len(FINAL_SEEDS))
+    parser.add_argument("--graphs", nargs="*", default=list(GRAPHS), choices=GRAPHS)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
+    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    for data in arguments.data:
-        files = {"data.edges": f"{data}_edges.csv", "data.features": f"{data}_features.json"}
-        source = files if Path(files["data.edges"]).exists() else {"data.name": data}
-        for model in arguments.models:
-            train = {"iterations": 1000, "select": "last", "loss": arguments.loss}
-            settings = source | {"model.name": model, "train": train, "split.resample": True}
-            settings["wandb.mode"] = "disabled"
-            for arm in arguments.arms:
-                folder = arguments.out / f"{Path(data).name}-{model}-{arguments.loss}" / arm
-                if not (folder / "seconds.json").exists():
-                    run_arm(arm, settings, folder, list(FINAL_SEEDS[: arguments.seeds]))
-    history = histories(arguments.out)
-    print(table(history).round(3).to_string(index=False))
-    plot(history, arguments.out / "dynamic-noise.png")
+    out = arguments.out.resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    os.chdir(arguments.folder)
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
+    run = partial(run_case, out=out, seeds=seeds, device=arguments.device)
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(arguments.processes, spawn, max_tasks_per_child=1) as pool:
+        cases = itertools.product(arguments.models, arguments.graphs)
+        for each in [pool.submit(run, graph, model) for model, graph in cases]:
+            each.result()
+    paths = (out / f"{graph}-{model}.csv" for model in MODELS for graph in GRAPHS)
+    rows = pd.concat([pd.read_csv(path) for path in paths if path.exists()], ignore_index=True)
+    print_tables(rows)
+    draw(rows, out / "dynamic-noise.png")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from edgenoise.study.config.keys import Settings
 from edgenoise.study.config.launch import Search
 from edgenoise.study.config.space import Dimension, Space, is_integer
 from edgenoise.study.config.trial import Training
+from edgenoise.study.errors import InputError
+from edgenoise.study.results.events import LEDGER_FILE
 from edgenoise.study.results.folder import optuna_name
 from edgenoise.study.results.ledger import Record
 
@@ -68,7 +70,13 @@ class Sampling:
 
     def replay(self, records: Sequence[Record]) -> None:
         for record in records:
-            self.ask(record.trial, record.params)
+            try:
+                self.ask(record.trial, record.params)
+            except (ValueError, KeyError, TypeError):
+                raise InputError(
+                    f"{LEDGER_FILE} is damaged: trial {record.trial} has {record.params}, which "
+                    "the search space does not hold. Restore it from a copy."
+                ) from None
             for iteration in record.scores:
                 self.should_stop(record, iteration)
             if record.status != "running":

@@ -145,3 +145,11 @@ def test_a_damaged_line_of_the_ledger_is_named(out, event, change):
     with pytest.raises(InputError, match=rf"ledger\.jsonl is damaged at line {at + 1}\."):
         study.load(out)
     assert len(study.embed(out)) == 30
+
+
+def test_a_ledger_with_a_value_that_the_search_never_held_is_named():
+    settings, ledger = SEARCH | {"search.space.train.lr": [0.01]}, Path("own/ledger.jsonl")
+    run(settings, "own")
+    ledger.write_text(ledger.read_text().replace('"train.lr": 0.01}', '"train.lr": 0.5}'))
+    with pytest.raises(InputError, match=r"ledger\.jsonl is damaged: trial \d"):
+        run(settings, "own")
