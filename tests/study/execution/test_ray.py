@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -103,8 +104,10 @@ def test_a_killed_worker_ctrl_c_and_a_killed_driver_change_no_figure(monkeypatch
     monkeypatch.setenv("WANDB_MODE", "offline")
     command = [*COMMAND, "run", *arguments_for(longer), "--out=out"]
 
+    # A shell's background job inherits an ignored SIGINT.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed_ctrl_c
     ) as process:
         wait_for("saved", 1, process)
         family = psutil.Process(process.pid).children(recursive=True)
