@@ -51,7 +51,7 @@ class ReconstructionLoss:
         loops = 0 if space.has_sides else space.nodes
         self._loops = torch.arange(loops, device=edges.device).mul_((1 << 32) + 1)
         entries, links = 2 * space.count + loops, 2 * (edges != EMPTY).sum(1).double()
-        one, zero = 0.5 / links, 0.5 / (entries - links)
+        one, zero = 0.5 / links, 0.5 / (entries - links).clamp_(min=1)  # noise can link all
         # (seeds, 3, 2): for an edge, a loop and a drawn pair, the a and b of a·softplus(x) − b·x.
         on_loops = torch.stack([one - zero, one], 1)
         on_drawn = F.pad(zero[:, None] * (entries / samples if samples else 1), (0, 1))

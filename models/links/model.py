@@ -21,7 +21,7 @@ from edgenoise.models.ops.dense import product
 from edgenoise.models.ops.matrices import Array, named_under
 from edgenoise.models.ops.weights import arrays_of, load_arrays
 
-if TYPE_CHECKING:  # a model without a ranker never loads Numba
+if TYPE_CHECKING:  # without a ranker, predicting never loads Numba
     from edgenoise.models.links.ranker import Ranker
 
 LOGIT, RANKER = "logit", "ranker"

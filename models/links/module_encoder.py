@@ -58,7 +58,9 @@ class ModuleEncoder(Encoder):
             else:
                 inputs = list(linear_map(*features.products(self._dropout, draws), self.projection))
             lent = [self._lent(index) for index in range(len(seeds))]
-            output = torch.stack(list(map(self._call, lent, inputs, graph.edges, seeds)))
+            output = torch.stack(list(map(self._call, lent, inputs, graph.edges, seeds))).float()
+        if output.size(1) != graph.nodes:  # the compiled kernels check no bounds
+            raise ValueError(f"the encoder gives {output.size(1):,} rows for {graph.nodes:,} nodes")
 
         def backward(slope: Tensor) -> list[Tensor]:
             found = torch.autograd.grad(output, [*self.parameters()], slope, materialize_grads=True)

@@ -29,7 +29,7 @@ from edgenoise.study.config.links import (
     is_own,
 )
 
-if TYPE_CHECKING:  # a model without a ranker never loads Numba
+if TYPE_CHECKING:  # without a ranker, predicting never loads Numba
     from edgenoise.models.links.ranker import Ranker
 
 

@@ -193,3 +193,24 @@ def test_a_buffer_may_be_reassigned_and_a_variational_encoder_may_return_a_pair(
 def test_a_mistake_is_named_before_anything_starts(settings, message):
     with pytest.raises(InputError, match=message):
         study.dry_run(QUICK, settings)
+
+
+def test_an_encoder_in_double_precision_trains_as_in_single():
+    class Double(Stateful):
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index).double()
+
+    single, double = (
+        rows_of(reports_of(GRAPH, OWN[0], encoders={"python:Stateful": each}))
+        for each in (Stateful, Double)
+    )
+    assert single == double != []
+
+
+def test_an_encoder_with_too_few_rows_for_the_whole_graph_is_an_error():
+    class Short(Stateful):
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index)[:10]
+
+    (report,) = reports_of(GRAPH, OWN[0], encoders={"python:Stateful": Short})
+    assert f"gives 10 rows for {GRAPH.nodes} nodes" in report.error

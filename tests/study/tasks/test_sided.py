@@ -103,3 +103,11 @@ def test_the_dense_loss_is_refused_with_a_reason():
         study.train(
             SHORT | {"train.loss": "dense"}, data={"edges": chain_of_groups(), "directed": True}
         )
+
+
+def test_a_refit_survives_noise_that_links_every_pair():
+    edges = np.argwhere(np.random.default_rng(0).random((20, 20)) < 0.68)
+    settings = SHORT | {"noise.rate": 0.7, "noise.target": "both"}
+    result = study.run(settings, data={"edges": edges, "bipartite": True})
+    assert 1.7 * len(edges) > 400
+    assert result.summary["refit"] == "complete"
