@@ -1,5 +1,6 @@
 """`Kernels` compiled by Numba, for float32 on one core."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from edgenoise.models.ops.sparse import SparseBlocks
 from edgenoise.noise.pairs import EMPTY, unpack
 
 TILE = 64  # its logits take 16 KB, which stays in the first-level cache
+SPAN = 16  # columns of a product at once: one vector with AVX-512, and else two
+_BELOW, _BESIDE = (4, 0) if LANES == SPAN else (0, LANES)  # where the second group of sums lies
 PAIRS_AT_ONCE = 64  # likewise for their ends' codes
 MOST_DENSE_THREADS = 2  # with more, PyTorch's own products are ahead of one compiled core
 MOST_DENSE_WIDTH = 64  # wider codes are nearly all products, which oneDNN does as fast
@@ -86,7 +89,7 @@ class CpuKernels(CpuGenerator, Kernels):
         if torch.get_num_threads() > MOST_DENSE_THREADS or width > MOST_DENSE_WIDTH:
             return super().all_pairs_gradient(z)
         # A node of padding has a code of zero, and so adds nothing.
-        tiles = F.pad(z.detach(), (0, -width % LANES, 0, -nodes % TILE)).unflatten(1, (-1, TILE))
+        tiles = F.pad(z.detach(), (0, -width % SPAN, 0, -nodes % TILE)).unflatten(1, (-1, TILE))
         half, logits = z.new_zeros(tiles.shape), z.new_empty(TILE, TILE)  # PyTorch aligns them
         parts = (half, tiles.contiguous(), tiles.mT.contiguous(), logits)
         _add_half_gradient(*(each.numpy() for each in parts))
@@ -218,22 +221,28 @@ def _add_pair_gradient(outs: Array, z: Array, pairs: Array, weights: Array, unus
 
 @kernel
 def _add_product(out: Array, left: Array, right: Array) -> None:
-    """out += left · right, with eight rows of one vector in registers."""
-    for i in range(0, len(out), 8):
-        for j in range(0, out.shape[1], LANES):
+    """out += left · right, with two groups of four rows of one vector in registers."""
+    for i in range(0, len(out), 4 + _BELOW):
+        for j in range(0, out.shape[1], SPAN):
             a = b = c = d = e = f = g = h = spread(0)
             for k in range(len(right)):
-                row = load(right, k, j)
-                a = a + spread(entry(left, i, k)) * row
-                b = b + spread(entry(left, i + 1, k)) * row
-                c = c + spread(entry(left, i + 2, k)) * row
-                d = d + spread(entry(left, i + 3, k)) * row
-                e = e + spread(entry(left, i + 4, k)) * row
-                f = f + spread(entry(left, i + 5, k)) * row
-                g = g + spread(entry(left, i + 6, k)) * row
-                h = h + spread(entry(left, i + 7, k)) * row
-            for offset, sums in enumerate((a, b, c, d, e, f, g, h)):
-                store(out, i + offset, j, load(out, i + offset, j) + sums)
+                first, second = load(right, k, j), load(right, k, j + _BESIDE)
+                a = a + spread(entry(left, i, k)) * first
+                b = b + spread(entry(left, i + 1, k)) * first
+                c = c + spread(entry(left, i + 2, k)) * first
+                d = d + spread(entry(left, i + 3, k)) * first
+                e = e + spread(entry(left, i + _BELOW, k)) * second
+                f = f + spread(entry(left, i + _BELOW + 1, k)) * second
+                g = g + spread(entry(left, i + _BELOW + 2, k)) * second
+                h = h + spread(entry(left, i + _BELOW + 3, k)) * second
+            _add_rows(out, i, j, (a, b, c, d))
+            _add_rows(out, i + _BELOW, j + _BESIDE, (e, f, g, h))
+
+
+@partial(kernel, inline="always")
+def _add_rows(out: Array, row: int, column: int, vectors: Any) -> None:
+    for offset, sums in enumerate(vectors):
+        store(out, row + offset, column, load(out, row + offset, column) + sums)
 
 
 @kernel
