@@ -114,17 +114,23 @@ class BestPairs:
             # A pair is there twice at most.
             floor = max(np.partition(values.ravel(), -2 * self._count)[-2 * self._count], floor)
         rising = np.flatnonzero(values.max(1) >= floor)
-        row, place = np.divmod(np.flatnonzero(values[rising] >= floor), values.shape[1])
+        near = values[rising]
+        is_near = near >= floor
+        if block.columns is None:  # a pair of two asking nodes is in both their rows
+            is_near &= (block.rows[rising, None] < np.arange(near.shape[1])) | ~self._asks
+            if len(self.pairs) == self._count:  # a tie cannot get in, and there may be millions
+                self.ties_left_out += np.count_nonzero(is_near & (near == floor))
+                is_near &= near > floor
+        row, place = np.divmod(np.flatnonzero(is_near), values.shape[1])
         row = rising[row]
         sources, scores = block.rows[row], values[row, place]
         targets = block.partners(torch.from_numpy(row), torch.from_numpy(place)).numpy()
         pairs = pack_unordered(sources, targets)
-        if block.columns is None:  # a pair of two asking nodes is in both their rows
-            own = np.flatnonzero((sources < targets) | ~self._asks[targets])
-        else:
+        if block.columns is not None:
             own = np.flatnonzero(~np.isin(pairs, self.pairs))
             own = own[np.unique(pairs[own], return_index=True)[1]]
-        pairs, scores = np.append(self.pairs, pairs[own]), np.append(self.scores, scores[own])
+            pairs, scores = pairs[own], scores[own]
+        pairs, scores = np.append(self.pairs, pairs), np.append(self.scores, scores)
         order = np.argsort(-scores, kind="stable")
         self.pairs, self.scores = pairs[order[: self._count]], scores[order[: self._count]]
         if len(self.pairs) == self._count:
