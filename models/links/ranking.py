@@ -119,7 +119,7 @@ class BestPairs:
         if block.columns is None:  # a pair of two asking nodes is in both their rows
             is_near &= (block.rows[rising, None] < np.arange(near.shape[1])) | ~self._asks
             if len(self.pairs) == self._count:  # a tie cannot get in, and there may be millions
-                self.ties_left_out += np.count_nonzero(is_near & (near == floor))
+                self.ties_left_out += int(np.count_nonzero(is_near & (near == floor)))
                 is_near &= near > floor
         row, place = np.divmod(np.flatnonzero(is_near), values.shape[1])
         row = rising[row]
