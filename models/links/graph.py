@@ -108,3 +108,12 @@ class Graph:
         parts = (self.normalised[i : i + SMOOTHED_ROWS] @ self.features.tfidf for i in blocks)
         squares = np.concatenate([part.multiply(part).sum(1) for part in parts])
         return np.asarray(np.sqrt(squares.clip(1e-30)), np.float32)
+
+    def links(self, first: Array, second: Array) -> Array:
+        """Whether each pair is an edge. For a few pairs, SciPy would scan a hub's whole row."""
+        pairs, edges = pack_unordered(first.astype(np.int64), second), self._sorted_edges
+        return np.asarray(edges.take(edges.searchsorted(pairs), mode="clip") == pairs)
+
+    @cached_property
+    def _sorted_edges(self) -> Array:
+        return np.sort(self.edges.numpy())

@@ -172,7 +172,7 @@ def common_neighbours(graph: Graph, ends: Array, *, as_twins: bool = False) -> t
     small, large = np.where(graph.degrees[ends[0]] <= graph.degrees[ends[1]], ends, ends[::-1])
     pair, neighbour = graph.matrix[small].tocoo().coords
     other = graph.space.twin(neighbour) if as_twins else neighbour
-    is_shared = graph.matrix[large[pair], other] != 0 if len(pair) else np.zeros(0, bool)
+    is_shared = graph.links(large[pair], other)
     return pair[is_shared], neighbour[is_shared]
 
 
