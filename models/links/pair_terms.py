@@ -54,7 +54,7 @@ def _direction_terms(graph: Graph, ends: Array) -> Tensor:
         shares = 1 / (graph.degrees[middle] + graph.degrees[graph.space.twin(middle)])
         return [np.bincount(pair, weights, len(first)) for weights in (None, 10 * shares)]
 
-    reverse = graph.matrix[b_out, a_in] if len(a_in) else np.zeros(0)
+    reverse = graph.links(b_out, a_in)
     sides = (
         [reverse, *paths(own, other, as_twins=True), *paths(own, twin, as_twins=False)]
         for own, other, twin in ((a_out, b_in, b_out), (a_in, b_out, b_in))

@@ -158,7 +158,7 @@ def _round(graph: Graph, count: int, rounds: int, draws: Draws, with_features: b
         """From a row of partners for each node of the sample."""
         pairs = np.stack([sample.repeat(partners.shape[1]), partners.ravel()])
         pairs = pairs[:, (pairs[1] >= 0) & is_linked[pairs[1]] & space.allows(*pairs)]
-        return np.asarray(pairs[:, graph.matrix[pairs[0], pairs[1]] == 0] if pairs.size else pairs)
+        return np.asarray(pairs[:, ~graph.links(*pairs)])
 
     listed = columns[askers.rows.searchsorted(sample)]
     near, near_share = some(non_edges(listed), NEGATIVES // rounds, "near")
